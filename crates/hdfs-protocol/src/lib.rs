@@ -51,6 +51,12 @@ impl proto::DatanodeId {
     pub fn rpc_address(&self) -> String {
         format!("{}:{}", self.ip_addr, self.ipc_port)
     }
+
+    /// Of a block's equally near nodes, the one with the most caches it and is read first.
+    pub fn affinity(&self, block_id: u64) -> u64 {
+        let node = u64::from(crc_fast::crc32_iscsi(self.datanode_uuid.as_bytes()));
+        fastrand::Rng::with_seed(node << 32 ^ block_id).u64(..)
+    }
 }
 
 /// As Hadoop prints it: `POOL:blk_ID_STAMP`.

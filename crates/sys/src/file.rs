@@ -76,6 +76,14 @@ pub fn start_writeback(file: &File, offset: u64) {
     let _ = (file, offset);
 }
 
+/// Frees the cached pages of a file's first bytes, save those that are not on disk yet.
+pub fn drop_cached_pages(file: &File, bytes: std::num::NonZeroU64) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, 0, Some(bytes), rustix::fs::Advice::DontNeed);
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, bytes);
+}
+
 /// Asks the kernel to read further ahead in a file.
 pub fn expect_long_read(file: &File) {
     #[cfg(target_os = "linux")]

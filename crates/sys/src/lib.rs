@@ -13,8 +13,8 @@ mod signal;
 mod socket;
 
 pub use file::{
-    DiskSpace, disk_space, expect_long_read, grow_pipe, rename_no_replace, send_file, send_more,
-    set_direct, start_writeback, sync_disk,
+    DiskSpace, disk_space, drop_cached_pages, expect_long_read, grow_pipe, rename_no_replace,
+    send_file, send_more, set_direct, start_writeback, sync_disk,
 };
 pub use interrupts::Interrupts;
 pub use limits::memory_limit_bytes;

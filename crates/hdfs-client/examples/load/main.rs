@@ -79,13 +79,11 @@ async fn main() -> Result {
         "write" | "read" => {
             let replicas = rest.first().ok_or("give the number of replicas")?.parse()?;
             for number in 0..STREAMS {
-                tasks.spawn(stream(
-                    Client::new(&conf, authority)?,
-                    work == "write",
-                    format!("/stream-{number}"),
-                    count / STREAMS,
-                    replicas,
-                ));
+                let (client, path) = (Client::new(&conf, authority)?, format!("/stream-{number}"));
+                let stream = stream(client, work == "write", path, count / STREAMS, replicas);
+                // A thread each, as in `bounds`.
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                tasks.spawn_blocking(move || runtime.block_on(stream));
             }
         }
         _ => {

@@ -1,6 +1,7 @@
 //! Adding bytes to a replica.
 
 use std::io::{self, IoSlice, Seek, SeekFrom, Write};
+use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -59,6 +60,8 @@ pub struct Writer<'a> {
     data_is_synced: bool,
     entries_are_synced: bool,
     written_back_bytes: u64,
+    /// Whether what is on disk leaves the page cache.
+    pub drops_behind: bool,
     /// A copy has none, and is not in the map, until it is whole.
     claim: Option<Claim<'a>>,
 }
@@ -148,6 +151,7 @@ impl<'a> Writer<'a> {
             data_is_synced: false,
             entries_are_synced: false,
             written_back_bytes: 0,
+            drops_behind: false,
             claim: None,
         }
     }
@@ -200,9 +204,17 @@ impl<'a> Writer<'a> {
         self.store.metrics.bytes_written.add(self.length_bytes - start);
         if self.length_bytes - self.written_back_bytes >= WRITEBACK_BYTES {
             howdah_sys::start_writeback(&self.files.data, self.written_back_bytes);
+            self.drop_behind();
             self.written_back_bytes = self.length_bytes;
         }
         Ok(())
+    }
+
+    /// A small replica stays cached, and so does the end of a large one, which may yet grow.
+    fn drop_behind(&self) {
+        if let Some(bytes) = NonZero::new(self.written_back_bytes).filter(|_| self.drops_behind) {
+            howdah_sys::drop_cached_pages(&self.files.data, bytes);
+        }
     }
 
     /// Brings `sums` and the tail up to the end of `new`, the end of the packet's data.
@@ -279,6 +291,7 @@ impl<'a> Writer<'a> {
         if sync {
             self.sync_files()?;
         }
+        self.drop_behind();
         let (_gate, id) = (self.store.gate(self.name.id), self.name.id);
         let finalized = Name { place: Place::Finalized, ..self.name };
         self.room.volume.rename(self.name, finalized, sync).map_err(|cause| self.fault(cause))?;
@@ -290,6 +303,7 @@ impl<'a> Writer<'a> {
     /// Puts a whole copy in the place of whatever replica there was.
     pub fn adopt(mut self, state: State, acked_bytes: u64) -> io::Result<()> {
         self.sync_files()?;
+        self.drop_behind();
         let (store, Name { id, stamp, .. }) = (self.store, self.name);
         let (_claim, old) =
             store.claim(id, |old| replica::adopt(old, stamp, state).map(|()| old))?;

@@ -76,6 +76,7 @@ async fn send(
         },
         stage: stage.into(),
         pipeline_size: 1,
+        caching_strategy: super::caching::DROP_BEHIND,
         min_bytes_rcvd: replica.visible_bytes().unwrap_or(0),
         max_bytes_rcvd: replica.length_bytes,
         requested_checksum: checksum.spec(),

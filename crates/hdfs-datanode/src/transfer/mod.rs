@@ -1,5 +1,6 @@
 //! The port for blocks. Each connection has a worker thread, for one write or for many reads.
 
+mod caching;
 pub mod copy;
 mod digest;
 mod inbox;

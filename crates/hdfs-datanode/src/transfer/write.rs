@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use howdah_hdfs_protocol::checksum::Checksum;
-use howdah_hdfs_protocol::proto::{OpReply, Stage, Status, WriteBlock};
+use howdah_hdfs_protocol::proto::{CachingStrategy, OpReply, Stage, Status, WriteBlock};
 use howdah_hdfs_protocol::transfer::Op;
 use howdah_rpc::net::say_farewell;
 use prost::Message;
 
+use super::caching::Caching;
 use super::pipeline::{Ending, Pipeline};
 use super::{Connection, failure, refuse};
 use crate::replica::{self, Purpose, State};
@@ -37,15 +38,20 @@ pub(super) async fn serve(
         Ok(checked) => checked,
         Err(error) => return refuse(client, peer, failed(error)).await,
     };
+    let here = client.stream.as_tcp().and_then(|socket| socket.local_addr().ok());
+    let caching = Caching::choose(&op, &node.id, here.map(|here| here.ip()), peer.ip());
     // The next node is asked first, so that all make their files at once.
-    let mut mirror = match ask_mirror(node, &op).await {
+    let mut mirror = match ask_mirror(node, &op, caching.onward).await {
         Ok(mirror) => mirror,
         Err(error) => return refuse(client, peer, bad_link(error)).await,
     };
-    let writer = match open(node, &op, stage, checksum) {
+    let mut writer = match open(node, &op, stage, checksum) {
         Ok(writer) => writer,
         Err(error) => return refuse(client, peer, failed(error)).await,
     };
+    if let Some(writer) = &mut writer {
+        writer.drops_behind = caching.drops_behind;
+    }
     let wanted = writer.as_ref().map(Writer::wanted).unwrap_or_default();
     // Its last words are said after the writer is gone, for the client may be back at once.
     let work = async {
@@ -117,7 +123,11 @@ fn check(node: &Node, op: &WriteBlock) -> io::Result<(Stage, Checksum, Ending)> 
     Ok((stage, Checksum::new(op.requested_checksum)?, ending))
 }
 
-async fn ask_mirror(node: &Node, op: &WriteBlock) -> io::Result<Option<Connection>> {
+async fn ask_mirror(
+    node: &Node,
+    op: &WriteBlock,
+    caching_strategy: Option<CachingStrategy>,
+) -> io::Result<Option<Connection>> {
     fn rest<T: Clone>(list: &[T]) -> Vec<T> {
         list.get(1..).unwrap_or_default().into()
     }
@@ -131,6 +141,7 @@ async fn ask_mirror(node: &Node, op: &WriteBlock) -> io::Result<Option<Connectio
         target_storage_types: rest(&op.target_storage_types),
         storage_id: op.target_storage_ids.first().cloned(),
         target_storage_ids: rest(&op.target_storage_ids),
+        caching_strategy,
         ..op.clone()
     };
     mirror.send(&Op::Write(Box::new(onward)).encode()).await?;

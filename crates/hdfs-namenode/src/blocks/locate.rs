@@ -1,5 +1,7 @@
 //! Telling a client where a block is.
 
+use std::cmp::Reverse;
+
 use howdah_hdfs_protocol::proto::{
     ExtendedBlock, LocatedBlock, LocatedBlocks, ReplicaState, StorageType,
 };
@@ -87,10 +89,11 @@ impl BlockManager {
                     .map(|(node, _)| node),
             );
         }
-        if let Some(Reader { address, now, turn }) = reader.filter(|_| nodes.len() > 1) {
+        if let Some(Reader { address, now }) = reader.filter(|_| nodes.len() > 1) {
             let rack = self.nodes.by_address.get(address).map(|nodes| &self.nodes[nodes[0]].rack);
             let len = nodes.len();
-            nodes.rotate_left(turn.wrapping_add(block.id.row() as usize) % len);
+            nodes.sort_by_key(|&index| Reverse(self.nodes[index].id.affinity(block.id.0)));
+            nodes.rotate_left(self.demand.turn(block.id.row(), now) % len);
             nodes.sort_by_key(|&index| {
                 let node = &self.nodes[index];
                 (
@@ -155,6 +158,4 @@ impl BlockManager {
 pub(crate) struct Reader<'a> {
     pub address: &'a str,
     pub now: Time,
-    /// Spreads readers over replicas that are equally near.
-    pub turn: usize,
 }

@@ -11,6 +11,7 @@
 //! Invariant: no replica of a living block is deleted unless a good one remains.
 
 mod bits;
+mod demand;
 mod locate;
 mod locations;
 mod nodes;
@@ -24,6 +25,7 @@ use std::time::Duration;
 use howdah_hdfs_protocol::proto::ReplicaState;
 
 use bits::Bits;
+use demand::Demand;
 pub(crate) use locate::Reader;
 use locations::Locations;
 use nodes::StorageIndex;
@@ -58,6 +60,7 @@ pub(crate) struct BlockManager {
     /// Whether it keeps track of blocks' needs. It does not while the first reports pour in.
     watching: bool,
     locations: Locations,
+    demand: Demand,
     odd: BTreeMap<BlockId, Vec<OddReplica>>,
     /// Those of the odd ones whose ids or stamps have not been given out.
     future: BTreeSet<BlockId>,
@@ -79,6 +82,7 @@ impl BlockManager {
             nodes,
             watching: false,
             locations,
+            demand: Demand::default(),
             odd,
             future,
             expected,

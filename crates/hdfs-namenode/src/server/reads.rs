@@ -251,8 +251,7 @@ impl Shell {
 impl View<'_> {
     fn locate(&self, file: Row, range: (u64, u64)) -> LocatedBlocks {
         let (address, now) = (self.caller.address, self.system.now);
-        let turn = usize::from(address.port()) + now.as_millis() as usize / 100;
-        let reader = Reader { address: &address.ip().to_canonical().to_string(), now, turn };
+        let reader = Reader { address: &address.ip().to_canonical().to_string(), now };
         self.system.blocks.locate_range(self.namespace, file, range, reader)
     }
 

@@ -235,6 +235,7 @@ impl Pipeline {
             source: None,
             stage: self.stage.into(),
             pipeline_size: block.locs.len() as u32,
+            caching_strategy: None,
             min_bytes_rcvd: block.b.num_bytes(),
             max_bytes_rcvd: self.sent_bytes,
             latest_generation_stamp: self.new_stamp,
