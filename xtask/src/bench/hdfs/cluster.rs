@@ -30,7 +30,9 @@ pub struct Cluster {
 impl Cluster {
     /// One with no daemon running.
     pub fn format(make: &Make) -> Result<Self> {
-        let authority = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        // Below the ports that the kernel would give a DataNode in the meantime.
+        let free = (20_000..30_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
+        let authority = free.context("no port is free")?.local_addr()?.to_string();
         let cluster =
             Self { make: make.clone(), authority, daemons: Vec::new(), home: cache::scratch()? };
         cluster.configure()?;
