@@ -50,6 +50,19 @@ pub fn length(first: u8) -> usize {
     }
 }
 
+/// Appends bytes after their length, as a `Text` is written.
+pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    write(bytes.len() as i64, out);
+    out.extend_from_slice(bytes);
+}
+
+/// Reads what [`write_bytes`] wrote, and advances `input` past it.
+pub fn read_bytes<'a>(input: &mut &'a [u8]) -> io::Result<&'a [u8]> {
+    let length = usize::try_from(read(input)?).unwrap_or(usize::MAX);
+    let short = || io::Error::new(ErrorKind::UnexpectedEof, "the data ends inside a string");
+    input.split_off(..length).ok_or_else(short)
+}
+
 #[cold]
 fn cut_short() -> io::Error {
     io::Error::new(ErrorKind::UnexpectedEof, "the data ends inside a variable-length integer")

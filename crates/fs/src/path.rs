@@ -6,7 +6,7 @@ use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
 /// The name of a file or folder, with or without a scheme.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Path {
     /// The scheme and the authority.
     origin: Option<Arc<(String, String)>>,

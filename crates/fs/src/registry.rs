@@ -9,6 +9,8 @@ use crate::{FileSystem, FsError, Path, Result, keys};
 
 type Opener = dyn Fn(&Configuration, &str) -> Result<Arc<dyn FileSystem>> + Send + Sync;
 
+type Wrapper = fn(Arc<dyn FileSystem>) -> Arc<dyn FileSystem>;
+
 /// A scheme's file systems, by authority.
 struct Scheme {
     open: Box<Opener>,
@@ -19,6 +21,7 @@ struct Scheme {
 #[derive(Clone, Default)]
 pub struct FileSystems {
     schemes: BTreeMap<String, Arc<Scheme>>,
+    wrapper: Option<Wrapper>,
 }
 
 impl FileSystems {
@@ -39,6 +42,11 @@ impl FileSystems {
         let entry = Scheme { open: Box::new(open), opened: Mutex::default() };
         self.schemes.insert(scheme.into(), Arc::new(entry));
         self
+    }
+
+    /// Hands out each file system inside what `wrapper` makes of it.
+    pub fn wrapped(self, wrapper: Wrapper) -> Self {
+        Self { wrapper: Some(wrapper), ..self }
     }
 
     /// Finds the file system that `path` means, and makes the path absolute.
@@ -76,7 +84,8 @@ impl FileSystems {
             }
         };
         drop(opened);
-        Ok((fs.clone(), fs.qualify(path)?))
+        let path = fs.qualify(path)?;
+        Ok((self.wrapper.unwrap_or(|fs| fs)(fs), path))
     }
 }
 

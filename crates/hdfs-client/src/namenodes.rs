@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use howdah_hdfs_protocol::exceptions::SAFE_MODE;
-use howdah_rpc::{Attempt, Class, ClientError, Exception, Request};
-use tokio::time::Instant;
+use howdah_rpc::{Attempt, Backoff, Class, ClientError, Exception, Request};
 
 use crate::{Error, Result};
 
@@ -97,31 +96,4 @@ impl NameNodes {
 fn is_starting(error: &Exception) -> bool {
     let ends_alone = ["ends by itself", "turned off automatically"];
     error.is(SAFE_MODE) && ends_alone.iter().any(|words| error.message.contains(words))
-}
-
-/// Pauses that start at a millisecond and grow by half.
-pub(crate) struct Backoff {
-    next: Duration,
-    patience: Duration,
-    /// Counted from the first pause, as the first failure may itself have taken long.
-    deadline: Option<Instant>,
-}
-
-impl Backoff {
-    const LONGEST: Duration = Duration::from_millis(500);
-
-    pub fn new(patience: Duration) -> Self {
-        Self { next: Duration::from_millis(1), patience, deadline: None }
-    }
-
-    /// Waits, or says that the time is up.
-    pub async fn pause(&mut self) -> bool {
-        let now = Instant::now();
-        if now >= *self.deadline.get_or_insert(now + self.patience) {
-            return false;
-        }
-        tokio::time::sleep(self.next).await;
-        self.next = (self.next * 3 / 2).min(Self::LONGEST);
-        true
-    }
 }

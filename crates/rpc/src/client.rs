@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_conf::{ConfError, Configuration};
+use howdah_security::Token;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -19,7 +20,7 @@ use crate::proto::{
     CallHeader, ConnectionContext, MethodHeader, ReplyHeader, call_header, connection_context,
     reply_header,
 };
-use crate::{Class, Exception, Request, frame, keys, lock};
+use crate::{Class, Exception, Request, frame, keys, lock, sasl};
 
 /// Why a call has no result.
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +92,9 @@ pub struct Client {
     network: Arc<dyn Network>,
     address: String,
     identity: Arc<Identity>,
+    token: Option<Token>,
+    /// Stands for the protocol of each request.
+    alias: Option<&'static str>,
     connect_timeout: Duration,
     call_timeout: Duration,
     max_reply_bytes: u64,
@@ -109,6 +113,8 @@ impl Client {
             network,
             address: address.into(),
             identity,
+            token: None,
+            alias: None,
             connect_timeout: conf.get(&keys::CONNECT_TIMEOUT)?,
             call_timeout: conf.get(&keys::CALL_TIMEOUT)?,
             max_reply_bytes: conf.get(&keys::MAX_REPLY)?.0,
@@ -119,7 +125,18 @@ impl Client {
     /// A client with the same settings, for another server.
     pub fn to(&self, address: &str) -> Self {
         let (network, identity) = (self.network.clone(), self.identity.clone());
-        Self { network, address: address.into(), identity, connection: Default::default(), ..*self }
+        let (address, connection) = (address.into(), Default::default());
+        Self { network, address, identity, token: None, connection, ..*self }
+    }
+
+    /// Proves this token on each connection, in place of giving a user's name.
+    pub fn with_token(self, token: Token) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    /// For a server that takes the same requests under the name of another protocol.
+    pub fn speaking(self, protocol: &'static str) -> Self {
+        Self { alias: Some(protocol), ..self }
     }
 
     /// Waits this long for a connection, and as long for each reply.
@@ -143,7 +160,8 @@ impl Client {
         attempt: Attempt,
         request: &R,
     ) -> Result<R::Response, ClientError> {
-        let connection = self.connect(R::PROTOCOL).await?;
+        let protocol = self.alias.unwrap_or(R::PROTOCOL);
+        let connection = self.connect(protocol).await?;
         let (sender, reply) = oneshot::channel();
         match &mut *lock(&connection.waiting) {
             Ok(waiting) => drop(waiting.insert(attempt.call_id, sender)),
@@ -152,7 +170,7 @@ impl Client {
         }
         let method = MethodHeader {
             method_name: R::METHOD.into(),
-            declaring_class_protocol_name: R::PROTOCOL.into(),
+            declaring_class_protocol_name: protocol.into(),
             client_protocol_version: 1,
         };
         connection.outbox.push(|out| {
@@ -192,20 +210,26 @@ impl Client {
             if let Some((connection, _)) = &*current
                 && lock(&connection.waiting).is_ok()
             {
-                return Ok(connection.clone());
+                return Ok(Ok(connection.clone()));
             }
             *current = None;
-            let stream = self.network.connect(&self.address).await?;
-            let outbox = Outbox::starting_with([frame::MAGIC, &[frame::VERSION, 0, 0]].concat());
+            let mut stream = self.network.connect(&self.address).await?;
+            let header = |call_id| self.identity.header(Attempt { call_id, retries: -1 });
+            let outbox = match &self.token {
+                Some(token) => {
+                    match sasl::offer(&mut stream, &header(frame::SASL_CALL), token).await? {
+                        Ok(()) => Outbox::default(),
+                        Err(refusal) => return Ok(Err(refusal)),
+                    }
+                }
+                None => Outbox::starting_with([frame::MAGIC, &[frame::VERSION, 0, 0]].concat()),
+            };
             let names = connection_context::Names {
-                effective_user: Some(self.identity.user.clone()),
+                effective_user: self.token.is_none().then(|| self.identity.user.clone()),
                 real_user: None,
             };
             outbox.push(|out| {
-                frame::put(
-                    out,
-                    &self.identity.header(Attempt { call_id: frame::CONTEXT_CALL, retries: -1 }),
-                );
+                frame::put(out, &header(frame::CONTEXT_CALL));
                 frame::put(
                     out,
                     &ConnectionContext { user_info: Some(names), protocol: Some(protocol.into()) },
@@ -215,10 +239,10 @@ impl Client {
                 Arc::new(Connection { outbox, waiting: Mutex::new(Ok(BTreeMap::new())) });
             let driver = tokio::spawn(connection.clone().drive(stream, self.max_reply_bytes));
             *current = Some((connection.clone(), Driver(driver.abort_handle())));
-            Ok(connection)
+            Ok(Ok(connection))
         };
         let connected = within(self.connect_timeout, connecting).await;
-        connected.map_err(|cause| ClientError::Connect { address: self.address.clone(), cause })
+        connected.map_err(|cause| ClientError::Connect { address: self.address.clone(), cause })?
     }
 }
 
@@ -252,10 +276,11 @@ impl Connection {
             loop {
                 let mut body = reader.next().await?;
                 let header: ReplyHeader = frame::take(&mut body)?;
-                let reply = match header.status() {
-                    reply_header::Status::Success if header.status == 0 => Ok(body),
-                    reply_header::Status::Error => Err(exception(&header)),
-                    _ => return Ok(exception(&header)),
+                let reply = match outcome(&header) {
+                    Err(fatal) if header.status() != reply_header::Status::Error => {
+                        return Ok(fatal);
+                    }
+                    outcome => outcome.map(|()| body),
                 };
                 if let Ok(waiting) = &mut *lock(&self.waiting)
                     && let Some(caller) = waiting.remove(&header.call_id.cast_signed())
@@ -287,10 +312,13 @@ impl Connection {
     }
 }
 
-fn exception(header: &ReplyHeader) -> Exception {
+pub(crate) fn outcome(header: &ReplyHeader) -> Result<(), Exception> {
+    if header.status == i32::from(reply_header::Status::Success) {
+        return Ok(());
+    }
     let message = header.error_msg().split("\n\tat ").next().unwrap_or_default().trim_end().into();
-    match &header.exception_class_name {
+    Err(match &header.exception_class_name {
         Some(class) => Exception { class: class.clone().into(), message },
         None => Class::RPC_SERVER.with(message),
-    }
+    })
 }

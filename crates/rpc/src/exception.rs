@@ -36,6 +36,8 @@ impl Class {
     pub const UNSUPPORTED: Self = Self("java.lang.UnsupportedOperationException");
     pub const BAD_ARGUMENT: Self = Self("org.apache.hadoop.HadoopIllegalArgumentException");
     pub const ACCESS_CONTROL: Self = Self("org.apache.hadoop.security.AccessControlException");
+    pub const INVALID_TOKEN: Self =
+        Self("org.apache.hadoop.security.token.SecretManager$InvalidToken");
     /// The client tries again at the same server.
     pub const RETRIABLE: Self = Self("org.apache.hadoop.ipc.RetriableException");
     /// The client tries the next server.

@@ -13,13 +13,15 @@ use crate::net::within;
 
 pub(crate) const MAGIC: &[u8] = b"hrpc";
 pub(crate) const VERSION: u8 = 9;
+/// The last byte of the preamble, from a client that opens with SASL.
+pub(crate) const WITH_SASL: u8 = -33i8 as u8;
 pub(crate) const CONTEXT_CALL: i32 = -3;
 pub(crate) const PING_CALL: i32 = -4;
 pub(crate) const SASL_CALL: i32 = -33;
 
 const READ_BYTES: usize = 8 << 10;
 /// A larger frame waits for a share of [`LARGE_FRAMES`], and must then arrive in time.
-const SMALL_BYTES: usize = 64 << 10;
+pub(crate) const SMALL_BYTES: usize = 64 << 10;
 const LARGE_FRAME_TIME: Duration = Duration::from_secs(120);
 const LARGE_BYTES: usize = 256 << 20;
 
@@ -50,7 +52,7 @@ pub(crate) fn invalid(cause: impl ToString) -> io::Error {
 pub(crate) struct Reader<R> {
     stream: R,
     buffer: BytesMut,
-    max_bytes: u64,
+    pub max_bytes: u64,
     /// The setting that `max_bytes` comes from.
     max_key: &'static str,
 }

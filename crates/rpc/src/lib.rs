@@ -5,14 +5,18 @@
 //! answers at once or keeps the [`Replier`] for later. A failure is an [`Exception`]: the name
 //! of a Java class, on which stock clients act, and a message.
 //!
+//! A server may require a token, which a client then proves by `sasl`.
+//!
 //! Sockets come from a [`net::Network`], so that a simulator can stand in for the real one.
 
+mod backoff;
 mod client;
 mod exception;
 mod frame;
 pub mod keys;
 pub mod net;
 mod outbox;
+mod sasl;
 mod server;
 
 #[allow(missing_docs, clippy::enum_variant_names)]
@@ -20,6 +24,7 @@ mod proto {
     include!(concat!(env!("OUT_DIR"), "/rpc.rs"));
 }
 
+pub use backoff::Backoff;
 pub use client::{Attempt, Client, ClientError, Identity};
 pub use exception::{Class, Exception};
 pub use server::{Call, Caller, Replier, RetryKey, Server, Service};

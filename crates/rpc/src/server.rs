@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_conf::{ConfError, Configuration};
+use howdah_security::Secret;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -18,9 +19,9 @@ use crate::net::{Listener, Stream, say_farewell, within};
 use crate::outbox::Outbox;
 use crate::proto::reply_header::{Detail, Status};
 use crate::proto::{
-    CallHeader, ConnectionContext, MethodHeader, ReplyHeader, Sasl, call_header, sasl,
+    CallHeader, ConnectionContext, MethodHeader, ReplyHeader, Sasl, call_header, sasl::State,
 };
-use crate::{Class, Exception, Request, frame, keys};
+use crate::{Class, Exception, Request, frame, keys, sasl};
 
 const GREETING_TIME: Duration = Duration::from_secs(60);
 /// Past either of these, a connection is not read until its client has caught up.
@@ -37,8 +38,10 @@ pub trait Service: Send + Sync + 'static {
 /// The other end of a connection.
 #[derive(Debug)]
 pub struct Caller {
-    /// The name that it acts under.
+    /// The name that it acts under. It is empty where a token is required.
     pub user: String,
+    /// The identifier of the token that it has proved.
+    pub token: Option<Vec<u8>>,
     /// Where it is.
     pub address: SocketAddr,
 }
@@ -159,7 +162,7 @@ impl Drop for Replier {
     }
 }
 
-fn put_success(out: &mut Vec<u8>, call_id: i32, response: &impl Message) {
+pub(crate) fn put_success(out: &mut Vec<u8>, call_id: i32, response: &impl Message) {
     frame::put(out, &ReplyHeader { call_id: call_id.cast_unsigned(), ..Default::default() });
     frame::put(out, response);
 }
@@ -192,12 +195,23 @@ struct Connection {
 pub struct Server {
     services: Vec<(&'static str, Arc<dyn Service>)>,
     max_call_bytes: u64,
+    issuer: Option<Secret>,
 }
 
 impl Server {
     /// Reads its settings from `conf`.
     pub fn new(conf: &Configuration) -> Result<Self, ConfError> {
-        Ok(Self { services: Vec::new(), max_call_bytes: conf.get(&keys::MAX_CALL)?.0 })
+        Ok(Self {
+            services: Vec::new(),
+            max_call_bytes: conf.get(&keys::MAX_CALL)?.0,
+            issuer: None,
+        })
+    }
+
+    /// Serves only those who prove a token that `issuer` has signed. A service must still check
+    /// that [`Caller::token`] is of the kind that it expects.
+    pub fn requiring_tokens(self, issuer: Secret) -> Self {
+        Self { issuer: Some(issuer), ..self }
     }
 
     /// Adds the service of a protocol.
@@ -239,7 +253,10 @@ impl Server {
         };
         if error.kind() == io::ErrorKind::InvalidData {
             tracing::warn!("closed the connection from {peer}: {error}");
-            let words = fatal(Detail::FatalInvalidRpcHeader, Class::RPC_SERVER.with(error));
+            let words = match error.downcast::<Exception>() {
+                Ok(refusal) => fatal(Detail::FatalUnauthorized, refusal),
+                Err(error) => fatal(Detail::FatalInvalidRpcHeader, Class::RPC_SERVER.with(error)),
+            };
             say_farewell(&mut reader.into_inner().unsplit(writing), &words).await;
         }
     }
@@ -250,8 +267,11 @@ impl Server {
         address: SocketAddr,
         outbox: &Arc<Outbox>,
     ) -> io::Result<()> {
-        let user = within(GREETING_TIME, greet(reader, outbox)).await?;
-        let (caller, unanswered) = (Caller { user, address }, AtomicUsize::new(0));
+        reader.max_bytes = self.max_call_bytes.min(frame::SMALL_BYTES as u64);
+        let (user, token) =
+            within(GREETING_TIME, greet(reader, outbox, self.issuer.as_ref())).await?;
+        reader.max_bytes = self.max_call_bytes;
+        let (caller, unanswered) = (Caller { user, token, address }, AtomicUsize::new(0));
         let connection = Arc::new(Connection { caller, outbox: outbox.clone(), unanswered });
         loop {
             while connection.unanswered.load(Relaxed) >= MAX_UNANSWERED
@@ -293,25 +313,29 @@ impl Server {
     }
 }
 
-/// Reads up to the connection's context, and gives the user's name.
+/// Reads up to the connection's context, and gives the user's name or the token's identifier.
 async fn greet(
     reader: &mut frame::Reader<impl AsyncRead + Unpin>,
     outbox: &Outbox,
-) -> io::Result<String> {
+    issuer: Option<&Secret>,
+) -> io::Result<(String, Option<Vec<u8>>)> {
     let mut body = reader.next().await?;
     let mut header: CallHeader = frame::take(&mut body)?;
-    // A client that holds any token opens with SASL. Success at once sends it back to plain names.
+    let mut token = None;
     if header.call_id == frame::SASL_CALL
-        && frame::take::<Sasl>(&mut body)?.state() == sasl::State::Negotiate
+        && frame::take::<Sasl>(&mut body)?.state() == State::Negotiate
     {
-        outbox.push(|out| {
-            put_success(out, frame::SASL_CALL, &Sasl { state: sasl::State::Success.into() })
-        });
+        token = sasl::accept(reader, outbox, issuer).await?;
         body = reader.next().await?;
         header = frame::take(&mut body)?;
     }
     if header.call_id != frame::CONTEXT_CALL {
         return Err(frame::invalid("the connection did not open with its context"));
+    }
+    if token.is_some() {
+        return Ok((String::new(), token));
+    } else if issuer.is_some() {
+        return Err(sasl::refusal(Class::ACCESS_CONTROL.with("this port requires a token")));
     }
     let names = frame::take::<ConnectionContext>(&mut body)?.user_info.unwrap_or_default();
     let name = names.effective_user();
@@ -319,5 +343,5 @@ async fn greet(
         return Err(frame::invalid("the connection's context has no usable user name"));
     }
     // Of a Kerberos principal, only the first part names the user.
-    Ok(name.split(['/', '@']).next().unwrap_or(name).into())
+    Ok((name.split(['/', '@']).next().unwrap_or(name).into(), None))
 }

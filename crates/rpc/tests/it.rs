@@ -6,7 +6,7 @@ use std::time::Duration;
 use howdah_conf::Configuration;
 use howdah_rpc::net::{Network, Tcp};
 use howdah_rpc::{Call, Class, Client, ClientError, Identity, Request, Server, Service};
-use howdah_security::Admission;
+use howdah_security::{Admission, Secret, Token};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -25,7 +25,8 @@ struct Echoes;
 
 impl Service for Echoes {
     fn call(self: Arc<Self>, call: Call) {
-        let user = call.replier.caller().user.clone();
+        let caller = call.replier.caller();
+        let user = caller.token.clone().map_or(caller.user.clone(), String::from_utf8_lossy_owned);
         call.answer_later(|Echo { text }| async move {
             match text.as_str() {
                 "fail" => Err(Class::IO.with("no\n\tat a.Stack.frame")),
@@ -104,4 +105,30 @@ async fn oversized_and_mangled_frames_cost_only_their_connection() {
         }
     }
     assert_eq!(echo(&client, "a").await.unwrap(), "u: a");
+}
+
+#[tokio::test]
+async fn a_port_that_requires_tokens_takes_only_its_issuers() {
+    let (conf, issuer) = (Configuration::new(), Secret::random());
+    let network = Arc::new(Tcp(Admission::new(&conf).unwrap()));
+    let listener = network.listen("127.0.0.1:0").await.unwrap();
+    let address = listener.address().to_string();
+    let server = Server::new(&conf).unwrap().with("test", Arc::new(Echoes));
+    tokio::spawn(server.requiring_tokens(issuer.clone()).serve(listener));
+    let plain = Client::new(&conf, network, &address, Identity::new("u", 1)).unwrap();
+    let token = |issuer: &Secret| Token {
+        identifier: b"me".into(),
+        password: issuer.sign(b"me"),
+        ..Token::default()
+    };
+    let refusal = async |client: Client| match echo(&client, "a").await {
+        Err(ClientError::Remote(exception)) => exception,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(echo(&plain.to(&address).with_token(token(&issuer)), "a").await.unwrap(), "me: a");
+    let forged = plain.to(&address).with_token(token(&Secret::random()));
+    assert!(refusal(forged).await.is(Class::INVALID_TOKEN));
+    assert!(refusal(plain).await.is(Class::ACCESS_CONTROL));
+    let stranger = start(None).await.with_token(token(&issuer));
+    assert!(refusal(stranger).await.message.contains("takes no tokens"));
 }

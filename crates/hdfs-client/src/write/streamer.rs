@@ -16,8 +16,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::pipeline::{Pipeline, Step};
 use super::{Command, Packet};
 use crate::datanodes::{Connection, accepted};
-use crate::namenodes::Backoff;
 use crate::{Client, Error, Result};
+use howdah_rpc::Backoff;
 
 /// A third of the NameNode's soft limit.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(20);
