@@ -21,7 +21,7 @@ impl Display for BadId {
 
 impl std::error::Error for BadId {}
 
-fn parse<T>(
+pub(crate) fn parse<T>(
     text: &str,
     example: &'static str,
     read: impl FnOnce(&[&str]) -> Option<T>,
@@ -29,7 +29,7 @@ fn parse<T>(
     read(&Vec::from_iter(text.split('_'))).ok_or_else(|| BadId { text: text.into(), example })
 }
 
-fn application(cluster: &str, id: &str) -> Option<ApplicationId> {
+pub(crate) fn application(cluster: &str, id: &str) -> Option<ApplicationId> {
     Some(ApplicationId { cluster_timestamp: cluster.parse().ok()?, id: id.parse().ok()? })
 }
 

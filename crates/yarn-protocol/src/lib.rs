@@ -8,6 +8,7 @@ mod addresses;
 pub mod exceptions;
 pub mod exits;
 mod ids;
+mod job_ids;
 pub mod keys;
 mod resources;
 pub mod shuffle;
