@@ -19,6 +19,7 @@ mod sync;
 #[cfg(test)]
 mod testing;
 
+pub mod archive;
 pub mod avro;
 pub mod codec;
 pub mod java;
