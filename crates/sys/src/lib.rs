@@ -8,6 +8,7 @@ mod interrupts;
 mod limits;
 mod memory;
 mod nameless;
+mod processes;
 mod short;
 mod signal;
 mod socket;
@@ -22,6 +23,7 @@ pub use memory::{
     Pages, prefetch, prefetch_two_lines, release_free_pages, release_large_frees, reserve_huge,
 };
 pub use nameless::{MappedFile, NamelessFile};
+pub use processes::{Process, Processes, adopt_orphans, boot_id, make_pipe};
 pub use short::{append, as_ascii};
 pub use signal::{Lifeline, is_ignored};
 pub use socket::peer_uid;
