@@ -6,6 +6,7 @@
 mod client;
 mod error;
 pub mod keys;
+pub mod logs;
 mod master;
 
 pub use client::Client;
