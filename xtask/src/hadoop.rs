@@ -1,13 +1,17 @@
-//! Apache Hadoop's local runner and HDFS, from its Maven jars. They hold no native library.
+//! Apache Hadoop's clients, local runner and daemons, from its Maven jars. They hold no native library.
 
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::workspace::peer_file;
 use crate::{cache, output};
 
 pub const JAVA_RELEASE: u32 = 25;
+
+/// For programs so short that a quick start matters more than peak speed.
+pub const QUICK_START: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 
 pub struct Hadoop {
     jars: PathBuf,
@@ -32,6 +36,24 @@ impl Hadoop {
         ))
     }
 
+    /// The jar whose name starts with `artifact`.
+    pub fn jar(&self, artifact: &str) -> Result<PathBuf> {
+        let mut jars = output::list(&self.jars)?.into_iter();
+        let jar = jars.find(|jar| output::name(jar).starts_with(artifact));
+        jar.with_context(|| format!("{} has no {artifact}", self.jars.display()))
+    }
+
+    /// Makes `home` look like an unpacked distribution, with all the jars in one part.
+    pub fn lay_out(&self, home: &Path) -> Result<()> {
+        fs::create_dir_all(home.join("share/hadoop"))?;
+        Ok(std::os::unix::fs::symlink(&self.jars, home.join("share/hadoop/common"))?)
+    }
+
+    /// The class path of containers, as YARN's settings spell it.
+    pub fn class_path(&self, conf: &Path) -> String {
+        format!("{},{}/*", conf.display(), self.jars.display())
+    }
+
     /// Compiles `peers/java` and returns the folder of classes.
     pub fn compile_helpers(&self) -> Result<PathBuf> {
         cache::classes("hadoop-helpers", "java", JAVA_RELEASE, &[&self.jars.join("*")])
@@ -53,6 +75,14 @@ impl Hadoop {
             format!("-Djava.io.tmpdir={}", scratch.display()),
         ]
     }
+}
+
+/// The home of the `java` on the path. Containers start Java from `JAVA_HOME`.
+pub fn java_home() -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let java = env::split_paths(&path).find_map(|folder| folder.join("java").canonicalize().ok());
+    let home = java.as_deref().and_then(|java| java.ancestors().nth(2));
+    Ok(home.context("there is no java on the path; is it installed?")?.into())
 }
 
 /// Turns a `howdah` command line into Hadoop's main class and its arguments.

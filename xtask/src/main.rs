@@ -7,9 +7,12 @@ mod bench;
 mod cache;
 mod hadoop;
 mod interop;
+mod local_cluster;
 mod output;
 mod package;
 mod process;
+mod site;
+mod stock_yarn;
 mod workspace;
 
 use clap::Parser;

@@ -1,6 +1,7 @@
 //! Running other programs, with errors that say which one failed and why.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -57,6 +58,19 @@ pub fn time_limited(limit_secs: u32) -> Command {
 }
 
 pub const TIMED_OUT: i32 = 124;
+
+pub fn end(mut daemon: Child) {
+    let _ = daemon.kill().and_then(|()| daemon.wait());
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < Duration::from_secs(120), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
 
 pub fn no_start(command: &Command) -> String {
     format!("cannot start {}; is it installed?", command.get_program().display())

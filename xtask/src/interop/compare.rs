@@ -1,5 +1,8 @@
 //! Finding and describing the first difference between two results.
 
+use std::fs;
+use std::path::Path;
+
 use anyhow::{Result, bail, ensure};
 
 use crate::output;
@@ -22,6 +25,23 @@ pub fn same_bytes(what: &str, expected: &[u8], actual: &[u8]) -> Result<()> {
         show(expected),
         show(actual)
     )
+}
+
+pub fn fails_with<T>(result: Result<T>, words: &str) -> Result<()> {
+    let Err(error) = result else { bail!("it succeeded, but should have failed with {words:?}") };
+    ensure!(format!("{error:#}").contains(words), "expected {words:?} in the error: {error:#}");
+    Ok(())
+}
+
+/// Compares the files that hold records, in two jobs' output folders.
+pub fn same_parts(expected: &Path, found: &Path) -> Result<()> {
+    ensure!(found.join("_SUCCESS").exists(), "there is no _SUCCESS");
+    let (expected, found) = (output::parts(expected)?, output::parts(found)?);
+    ensure!(expected.len() == found.len(), "expected {expected:?}, found {found:?}");
+    expected
+        .iter()
+        .zip(&found)
+        .try_for_each(|(a, b)| same_bytes(&output::name(b), &fs::read(a)?, &fs::read(b)?))
 }
 
 /// The value of the last `name=value` line for a counter; one that is not printed is 0.

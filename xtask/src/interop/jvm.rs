@@ -8,7 +8,7 @@ use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::hadoop::Hadoop;
+use crate::hadoop::{Hadoop, QUICK_START};
 use crate::process::{self, Printed};
 
 pub struct Jvm {
@@ -27,13 +27,7 @@ impl Jvm {
         NAMED.call_once(|| println!("Against {version}"));
         fs::create_dir(home)?;
         let mut command = Command::new("java");
-        // The jobs are tiny, so a quick start matters more than peak speed.
-        command.args([
-            "-XX:TieredStopAtLevel=1",
-            "-XX:+UseSerialGC",
-            "-Xmx768m",
-            "-Dfile.encoding=UTF-8",
-        ]);
+        command.args(QUICK_START).args(["-Xmx768m", "-Dfile.encoding=UTF-8"]);
         command
             .args(hadoop.java_options(&[&hadoop.compile_helpers()?, home], home))
             .arg("JobServer");

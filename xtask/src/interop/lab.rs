@@ -11,6 +11,7 @@ use super::fixtures;
 use super::hdfs::{Remote, Servers};
 use super::jvm::Jvm;
 use crate::process::{self, Printed};
+use crate::stock_yarn::StockYarn;
 use crate::workspace::{self, Profile};
 use crate::{cache, hadoop, output};
 
@@ -28,6 +29,8 @@ pub struct Lab {
     jvm: Option<Result<Jvm>>,
     howdah: Option<Result<PathBuf>>,
     remote: Option<Result<Remote>>,
+    /// Before the servers, so that it stops before its HDFS does.
+    stock_yarn: Option<Result<StockYarn>>,
     /// Hadoop's and Howdah's.
     servers: [Option<Result<Servers>>; 2],
     /// Whose servers the current case runs on.
@@ -48,6 +51,7 @@ impl Lab {
             jvm: None,
             howdah: None,
             remote: None,
+            stock_yarn: None,
             servers: [None, None],
             host: Side::Hadoop,
             case_folder: PathBuf::new(),
@@ -73,6 +77,11 @@ impl Lab {
     /// The words of a command line, in which `$IN` is the folder of fixtures, `$SCRIPTS` that of
     /// Streaming scripts, `$HERE` the case's own folder, and `$OUT` is `out`.
     pub fn expand(&self, line: &str, out: &Path) -> Vec<String> {
+        process::words(line).iter().map(|word| self.expand_text(word, out)).collect()
+    }
+
+    /// The same, for text that stays in one piece.
+    pub fn expand_text(&self, text: &str, out: &Path) -> String {
         let (fixtures, scripts) = (self.scratch.path().join("in"), workspace::peer_file("scripts"));
         let places = [
             ("$IN", &*fixtures),
@@ -80,12 +89,10 @@ impl Lab {
             ("$HERE", &self.case_folder),
             ("$OUT", out),
         ];
-        let expand = |word: String| {
-            places
-                .iter()
-                .fold(word, |word, (name, path)| word.replace(name, &path.to_string_lossy()))
+        let replace = |text: String, (name, path): &(&str, &Path)| {
+            text.replace(name, &path.to_string_lossy())
         };
-        process::words(line).into_iter().map(expand).collect()
+        places.iter().fold(text.into(), replace)
     }
 
     /// Runs a job, given as Howdah's command line, on either side.
@@ -161,6 +168,14 @@ impl Lab {
                 Servers::howdah(&howdah, &scratch.join("howdah"), 4, super::hdfs::SETTINGS)
             }
         }))
+    }
+
+    /// Apache's YARN, over Apache's HDFS.
+    pub fn stock_yarn(&mut self) -> Result<&mut StockYarn> {
+        let (authority, home) =
+            (self.servers()?.authority.clone(), self.scratch.path().join("yarn"));
+        let start = || StockYarn::start(&home, &authority, &super::yarn::STOCK_LAYOUT);
+        ready(self.stock_yarn.get_or_insert_with(start))
     }
 
     pub fn remote(&mut self) -> Result<&mut Remote> {

@@ -1,6 +1,7 @@
 //! Howdah against the real thing. Every case runs, and each failure is listed by name.
 
 mod clients;
+mod cluster;
 mod compare;
 mod examples;
 mod fixtures;
@@ -13,10 +14,11 @@ mod lab;
 mod protocol;
 mod streaming;
 mod upstream;
+mod yarn;
 
 use anyhow::{Result, ensure};
 
-use lab::Lab;
+use lab::{Lab, Side};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -46,17 +48,32 @@ enum Suite {
     StockHdfs,
     /// Hadoop's client and Howdah's work on Howdah's HDFS, and get what they get from Apache's
     HowdahHdfs,
+    /// Howdah's jobs and commands work on Apache's YARN
+    StockYarn,
+    /// Hadoop's jobs and commands, the distributed shell, Spark and mrjob work on Howdah's YARN
+    HowdahYarn,
     /// Hadoop's own contract tests and shell cases pass on Howdah
     Upstream,
     /// Hadoop 2.10, Spark, fsspec, pyarrow and the hdfs-native crate read and write on Howdah
     Clients,
     /// The last commit installs with Cargo and serves as a library, and the wheel installs
     Install,
-    /// All but upstream, clients and install
+    /// All but upstream, clients, install, and the slower cases on YARN
     Quick,
-    /// quick, upstream, clients and install
+    /// Every case
     All,
 }
+
+const QUICK: [Suite; 8] = [
+    Suite::Examples,
+    Suite::Streaming,
+    Suite::Formats,
+    Suite::Protocol,
+    Suite::StockHdfs,
+    Suite::HowdahHdfs,
+    Suite::StockYarn,
+    Suite::HowdahYarn,
+];
 
 impl Suite {
     fn cases(self) -> Vec<Case> {
@@ -64,7 +81,8 @@ impl Suite {
             let rename = |case: Case| Case { name: format!("{suite}/{}", case.name), ..case };
             cases.into_iter().map(rename).collect()
         };
-        let joined = |suites: &[Self]| suites.iter().flat_map(|suite| suite.cases()).collect();
+        let joined =
+            |suites: &[Self]| -> Vec<_> { suites.iter().flat_map(|it| it.cases()).collect() };
         match self {
             Self::Examples => named("examples", examples::cases()),
             Self::Streaming => named("streaming", streaming::cases()),
@@ -72,18 +90,15 @@ impl Suite {
             Self::Protocol => named("protocol", protocol::cases()),
             Self::StockHdfs => named("stock-hdfs", hdfs::cases()),
             Self::HowdahHdfs => named("howdah-hdfs", hdfs::cases_on_howdah()),
+            Self::StockYarn => named("stock-yarn", yarn::cases()),
+            Self::HowdahYarn => named("howdah-yarn", yarn::cases_on_howdah()),
             Self::Upstream => named("upstream", upstream::cases()),
             Self::Clients => named("clients", clients::cases()),
             Self::Install => named("install", install::cases()),
-            Self::Quick => joined(&[
-                Self::Examples,
-                Self::Streaming,
-                Self::Formats,
-                Self::Protocol,
-                Self::StockHdfs,
-                Self::HowdahHdfs,
-            ]),
-            Self::All => joined(&[Self::Quick, Self::Upstream, Self::Clients, Self::Install]),
+            Self::Quick => joined(&QUICK).into_iter().filter(|case| !case.is_slow).collect(),
+            Self::All => {
+                joined(&[&QUICK[..], &[Self::Upstream, Self::Clients, Self::Install]].concat())
+            }
         }
     }
 }
@@ -94,12 +109,27 @@ struct Case {
     name: String,
     /// What a pass does not show, printed beside the result.
     notes: Vec<&'static str>,
+    /// Whether `quick` leaves it out.
+    is_slow: bool,
     check: Check,
 }
 
 impl Case {
     fn new(name: impl Into<String>, check: impl Fn(&mut Lab) -> Result<()> + 'static) -> Self {
-        Self { name: name.into(), notes: Vec::new(), check: Box::new(check) }
+        Self { name: name.into(), notes: Vec::new(), is_slow: false, check: Box::new(check) }
+    }
+
+    /// The same case, on Howdah's servers.
+    fn on_howdah(self) -> Self {
+        let check = move |lab: &mut Lab| {
+            lab.host = Side::Howdah;
+            (self.check)(lab)
+        };
+        Self { check: Box::new(check), ..self }
+    }
+
+    fn slow(self) -> Self {
+        Self { is_slow: true, ..self }
     }
 }
 

@@ -17,7 +17,10 @@ use crate::workspace;
 
 const CLASSES: &str = "ipc.protobuf.RpcHeaderProtos ipc.protobuf.IpcConnectionContextProtos
     ipc.protobuf.ProtobufRpcEngine2Protos hdfs.protocol.proto.DataTransferProtos
-    hdfs.protocol.proto.ClientNamenodeProtocolProtos hdfs.protocol.proto.ClientDatanodeProtocolProtos";
+    hdfs.protocol.proto.ClientNamenodeProtocolProtos hdfs.protocol.proto.ClientDatanodeProtocolProtos
+    yarn.proto.ApplicationClientProtocol yarn.proto.ResourceManagerAdministrationProtocol
+    yarn.proto.ApplicationMasterProtocol yarn.proto.ContainerManagementProtocol
+    yarn.proto.MRClientProtocol yarn.proto.YarnSecurityTokenProtos";
 
 /// Our name and Hadoop's, for each service and each message that no other holds.
 const ROOTS: &[(&str, &str)] = &[
@@ -36,15 +39,29 @@ const ROOTS: &[(&str, &str)] = &[
     ("hdfs.ReadStatus", "hadoop.hdfs.ClientReadStatusProto"),
     ("hdfs.PacketHeader", "hadoop.hdfs.PacketHeaderProto"),
     ("hdfs.PipelineAck", "hadoop.hdfs.PipelineAckProto"),
+    ("yarn.ApplicationClientProtocol", "hadoop.yarn.ApplicationClientProtocolService"),
+    (
+        "yarn.ResourceManagerAdministrationProtocol",
+        "hadoop.yarn.ResourceManagerAdministrationProtocolService",
+    ),
+    ("yarn.ApplicationMasterProtocol", "hadoop.yarn.ApplicationMasterProtocolService"),
+    ("yarn.ContainerManagementProtocol", "hadoop.yarn.ContainerManagementProtocolService"),
+    ("yarn.HSClientProtocol", "hadoop.mapreduce.MRClientProtocolService"),
+    ("yarn.MasterTokenId", "hadoop.yarn.AMRMTokenIdentifierProto"),
+    ("yarn.NodeTokenId", "hadoop.yarn.NMTokenIdentifierProto"),
+    ("yarn.ContainerTokenId", "hadoop.yarn.ContainerTokenIdentifierProto"),
 ];
 
 /// Messages that Howdah reads and never sends, and so may lack required fields.
 const ONLY_READ: &[&str] = &["hdfs.Encryption", "hdfs.Zone"];
 
 pub fn cases() -> Vec<Case> {
+    // Not `tracker.proto`, which is spoken only between Howdah's own daemons.
+    let yarn = ["client.proto", "master.proto", "containers.proto", "history.proto"];
     vec![
         Case::new("rpc", |lab| check(lab, "rpc", &["rpc.proto"])),
         Case::new("hdfs", |lab| check(lab, "hdfs-protocol", &["client.proto", "transfer.proto"])),
+        Case::new("yarn", move |lab| check(lab, "yarn-protocol", &yarn)),
     ]
 }
 

@@ -1,7 +1,6 @@
 //! A NameNode and DataNodes of either make, each a process, with equal durability.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::hadoop::Hadoop;
-use crate::{cache, process};
+use crate::{cache, process, site};
 
 #[derive(Clone)]
 pub enum Make {
@@ -30,9 +29,7 @@ pub struct Cluster {
 impl Cluster {
     /// One with no daemon running.
     pub fn format(make: &Make) -> Result<Self> {
-        // Below the ports that the kernel would give a DataNode in the meantime.
-        let free = (20_000..30_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
-        let authority = free.context("no port is free")?.local_addr()?.to_string();
+        let authority = site::free_address()?;
         let cluster =
             Self { make: make.clone(), authority, daemons: Vec::new(), home: cache::scratch()? };
         cluster.configure()?;
@@ -84,20 +81,11 @@ impl Cluster {
                 format!("org.apache.hadoop.hdfs.server.namenode.fgl.{lock}"),
             ));
         }
-        let properties: String = settings
-            .iter()
-            .map(|(name, value)| {
-                format!("<property><name>{name}</name><value>{value}</value></property>")
-            })
-            .collect();
         // The jars leave out the web pages, but a daemon does not start without their folders.
         for name in ["hdfs", "datanode", "static"] {
             fs::create_dir_all(self.path("conf/webapps").join(name))?;
         }
-        for file in ["conf/core-site.xml", "conf/hdfs-site.xml"] {
-            fs::write(self.path(file), format!("<configuration>{properties}</configuration>"))?;
-        }
-        Ok(())
+        site::write(&self.path("conf"), &settings)
     }
 
     /// `hdfs namenode`, `hdfs datanode` or `hdfs dfs`, of this make; or for Apache's, a class of ours.
@@ -142,7 +130,7 @@ impl Cluster {
     /// Kills the NameNode first, if it runs.
     pub fn start_namenode(&mut self) -> Result<()> {
         if !self.daemons.is_empty() {
-            end(self.daemons.remove(0));
+            process::end(self.daemons.remove(0));
         }
         let namenode = self.spawn(self.command("namenode")?)?;
         self.daemons.insert(0, namenode);
@@ -207,12 +195,8 @@ impl Cluster {
     }
 }
 
-fn end(mut daemon: Child) {
-    let _ = daemon.kill().and_then(|()| daemon.wait());
-}
-
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.daemons.drain(..).for_each(end);
+        self.daemons.drain(..).for_each(process::end);
     }
 }

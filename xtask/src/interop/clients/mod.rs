@@ -2,7 +2,6 @@
 //!
 //! Howdah's shell is the other end of every case: it reads what the peer wrote, and the reverse.
 
-mod cluster;
 mod old_shell;
 mod peer;
 mod steps;
@@ -11,7 +10,7 @@ mod tables;
 use anyhow::Result;
 
 use super::Case;
-use cluster::Cluster;
+use super::cluster::Cluster;
 use peer::Peer;
 
 type Check = fn(&Cluster, Peer) -> Result<()>;
@@ -31,7 +30,9 @@ pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     for (name, peers, check) in checks {
         cases.extend(peers.iter().map(|&peer| {
-            Case::new(format!("{}/{name}", peer.name()), move |lab| check(&Cluster::up(lab)?, peer))
+            Case::new(format!("{}/{name}", peer.name()), move |lab| {
+                check(&Cluster::up(lab, &[])?, peer)
+            })
         }));
     }
     for case in cases.iter_mut().filter(|case| case.name == "fsspec/writes") {

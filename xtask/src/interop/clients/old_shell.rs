@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::cluster::{BLOCK_BYTES, Cluster};
 use super::peer::hadoop2;
+use crate::interop::cluster::{BLOCK_BYTES, Cluster};
 use crate::process;
 
 /// Hadoop 2 and 3 lay these out alike.

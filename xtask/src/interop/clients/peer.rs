@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::cluster::Cluster;
+use crate::interop::cluster::Cluster;
 use crate::interop::compare::same_bytes;
 use crate::workspace::{self, peer_file};
 use crate::{cache, output, process};

@@ -16,8 +16,8 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use super::cluster::{BLOCK_BYTES, Cluster};
 use super::peer::Peer;
+use crate::interop::cluster::{BLOCK_BYTES, Cluster};
 
 /// Files that end in each way that matters to an append or to a reader.
 const FILES: [(&str, usize); 5] = [

@@ -11,8 +11,8 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::cluster::{BLOCK_BYTES, Cluster};
 use super::peer::Peer;
+use crate::interop::cluster::{BLOCK_BYTES, Cluster};
 
 const FIRST_YEAR: u32 = 2024;
 

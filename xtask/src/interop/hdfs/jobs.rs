@@ -7,9 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::{File, connect, fails_with, stock_shell, wait_until};
 use crate::interop::Case;
-use crate::interop::compare::same_bytes;
+use crate::interop::compare::same_parts;
 use crate::interop::lab::{Lab, Side};
-use crate::output;
 
 /// Where jobs claim the staging folder of `out`.
 const CLAIMS: &str = ".out._temporary._lease";
@@ -42,14 +41,7 @@ fn same_output(lab: &mut Lab, input: &str, line: &str) -> Result<()> {
     lab.howdah_on_hdfs(&line.replace("$OUT", &format!("{folder}/out")))?;
     only_these_remain(lab, &["in", "out"])?;
     stock_shell(lab, &format!("-get {folder}/out $HERE/howdah"))?;
-    ensure!(lab.path("howdah/_SUCCESS").exists(), "there is no _SUCCESS");
-    let [expected, found] = ["hadoop", "howdah"].map(|side| output::parts(&lab.path(side)));
-    let (expected, found) = (expected?, found?);
-    ensure!(expected.len() == found.len(), "expected {expected:?}, found {found:?}");
-    expected
-        .iter()
-        .zip(&found)
-        .try_for_each(|(a, b)| same_bytes(&output::name(b), &fs::read(a)?, &fs::read(b)?))
+    same_parts(&lab.path("hadoop"), &lab.path("howdah"))
 }
 
 fn only_these_remain(lab: &mut Lab, names: &[&str]) -> Result<()> {

@@ -9,16 +9,16 @@ mod shell;
 
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
 pub use remote::Remote;
 pub use servers::Servers;
 
 use super::Case;
-use super::compare::same_bytes;
+use super::compare::{fails_with, same_bytes};
 use super::lab::{Lab, Side};
+use crate::process::wait_until;
 
 pub fn cases() -> Vec<Case> {
     [data::cases(), jobs::cases(), shell::cases(), faults::cases()].into_iter().flatten().collect()
@@ -26,6 +26,7 @@ pub fn cases() -> Vec<Case> {
 
 /// As `StockHdfs.java` has them.
 pub const SETTINGS: &[(&str, &str)] = &[
+    ("mapreduce.framework.name", "local"),
     ("dfs.namenode.fs-limits.min-block-size", "0"),
     ("dfs.ls.limit", "7"),
     ("dfs.namenode.safemode.extension", "0"),
@@ -40,12 +41,7 @@ pub fn cases_on_howdah() -> Vec<Case> {
     let shared = cases()
         .into_iter()
         .filter(|case| !needs_apache.iter().any(|name| case.name.starts_with(name)));
-    let moved = shared.map(|Case { name, check, .. }| {
-        Case::new(name, move |lab| {
-            lab.host = Side::Howdah;
-            check(lab)
-        })
-    });
+    let moved = shared.map(Case::on_howdah);
     let seeds =
         std::env::var("HOWDAH_SEEDS").ok().and_then(|seeds| seeds.parse().ok()).unwrap_or(4);
     moved
@@ -130,21 +126,6 @@ fn stock_shell(lab: &mut Lab, arguments: &str) -> Result<String> {
     Ok(lab
         .java(&format!("org.apache.hadoop.fs.FsShell -fs hdfs://{authority} {arguments}"))?
         .stdout)
-}
-
-fn fails_with<T>(result: Result<T>, words: &str) -> Result<()> {
-    let Err(error) = result else { bail!("it succeeded, but should have failed with {words:?}") };
-    ensure!(format!("{error:#}").contains(words), "expected {words:?} in the error: {error:#}");
-    Ok(())
-}
-
-fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !holds()? {
-        ensure!(start.elapsed() < Duration::from_secs(60), "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Ok(())
 }
 
 fn flip_byte(file: &Path, offset: usize) -> Result<()> {

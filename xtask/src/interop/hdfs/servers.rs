@@ -5,11 +5,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
 use crate::interop::jvm::Jvm;
+use crate::local_cluster::LocalCluster;
 use crate::{output, process};
 
 pub struct Servers {
@@ -23,52 +23,6 @@ enum Runner {
     /// A JVM of their own, so that their logs stay out of what the clients print.
     Stock(Box<Jvm>),
     Howdah(LocalCluster),
-}
-
-/// What `howdah up` makes.
-struct LocalCluster {
-    howdah: PathBuf,
-    dir: PathBuf,
-}
-
-impl LocalCluster {
-    fn run(&self, arguments: &[&str]) -> Result<String> {
-        Ok(process::capture(
-            Command::new(&self.howdah).args(arguments).arg("--dir").arg(&self.dir),
-        )?
-        .stdout)
-    }
-
-    /// Kills the daemon that `status --json` describes with these words, and waits until it is gone.
-    fn kill(&self, words: &str) -> Result<()> {
-        let pid = || -> Result<Option<String>> {
-            let status = Command::new(&self.howdah)
-                .args(["status", "--json", "--dir"])
-                .arg(&self.dir)
-                .output()?;
-            let status: serde_json::Value = serde_json::from_slice(&status.stdout)?;
-            let daemon = status["daemons"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .find(|daemon| daemon.to_string().contains(words));
-            Ok(daemon.and_then(|daemon| daemon["pid"].as_u64()).map(|pid| pid.to_string()))
-        };
-        process::capture(
-            Command::new("kill")
-                .arg("-9")
-                .arg(pid()?.with_context(|| format!("no daemon is {words}"))?),
-        )?;
-        super::wait_until("the daemon is gone", || Ok(pid()?.is_none()))
-    }
-}
-
-impl Drop for LocalCluster {
-    fn drop(&mut self) {
-        if let Err(error) = self.run(&["down"]) {
-            eprintln!("{error:#}");
-        }
-    }
 }
 
 fn authority(conf: &Path) -> Result<String> {
@@ -102,17 +56,8 @@ impl Servers {
         nodes: usize,
         settings: &[(&str, &str)],
     ) -> Result<Self> {
-        let conf = dir.join("conf");
-        let properties = settings.iter().map(|(name, value)| {
-            format!("<property><name>{name}</name><value>{value}</value></property>\n")
-        });
-        fs::create_dir_all(&conf)?;
-        fs::write(
-            conf.join("hdfs-site.xml"),
-            format!("<configuration>\n{}</configuration>\n", properties.collect::<String>()),
-        )?;
-        let cluster = LocalCluster { howdah: howdah.into(), dir: dir.into() };
-        cluster.run(&["up", "--nodes", &nodes.to_string()])?;
+        let cluster = LocalCluster::up(howdah, dir, nodes, settings)?;
+        let conf = cluster.conf();
         Ok(Self {
             authority: authority(&conf)?,
             conf,
@@ -136,7 +81,7 @@ impl Servers {
             (Runner::Howdah(cluster), "stop-datanode") => {
                 let port: u64 = words[1].rsplit(':').next().unwrap_or_default().parse()?;
                 let ports: serde_json::Value =
-                    serde_json::from_slice(&fs::read(cluster.dir.join("ports.json"))?)?;
+                    serde_json::from_slice(&fs::read(self.data.join("ports.json"))?)?;
                 let index = ports["datanodes"]
                     .as_array()
                     .into_iter()

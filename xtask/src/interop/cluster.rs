@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::interop::compare::same_bytes;
-use crate::interop::hdfs::Servers;
-use crate::interop::lab::Lab;
-use crate::process;
+use super::compare::same_bytes;
+use super::lab::Lab;
+use crate::local_cluster::LocalCluster;
+use crate::process::{self, Printed};
 
 /// The smallest that a NameNode takes by default.
 pub const BLOCK_BYTES: usize = 1 << 20;
@@ -20,23 +20,32 @@ pub struct Cluster {
     howdah: PathBuf,
     /// The case's folder, where every program runs.
     here: PathBuf,
-    servers: Servers,
+    conf: PathBuf,
+    /// Absent if the cluster outlives the case.
+    own: Option<LocalCluster>,
 }
 
 impl Cluster {
-    pub fn up(lab: &mut Lab) -> Result<Self> {
-        let howdah = lab.howdah()?;
-        let servers = Servers::howdah(&howdah, &lab.path("cluster"), 3, &[])?;
-        Ok(Self { howdah, here: lab.path(""), servers })
+    /// Three nodes, as `howdah up` makes them but for these settings.
+    pub fn up(lab: &mut Lab, settings: &[(&str, &str)]) -> Result<Self> {
+        let own = LocalCluster::up(&lab.howdah()?, &lab.path("cluster"), 3, settings)?;
+        let mut cluster = Self::at(lab, &own.conf())?;
+        cluster.own = Some(own);
+        Ok(cluster)
+    }
+
+    /// One that runs already.
+    pub fn at(lab: &mut Lab, conf: &Path) -> Result<Self> {
+        Ok(Self { howdah: lab.howdah()?, here: lab.path(""), conf: conf.into(), own: None })
     }
 
     pub fn conf(&self) -> &Path {
-        &self.servers.conf
+        &self.conf
     }
 
     pub fn web_url(&self) -> Result<String> {
         let address = self.howdah("hdfs getconf -confKey dfs.namenode.http-address")?;
-        Ok(format!("webhdfs://{}", address.trim()))
+        Ok(format!("webhdfs://{}", address.stdout.trim()))
     }
 
     pub fn local(&self, name: &str) -> PathBuf {
@@ -50,15 +59,19 @@ impl Cluster {
         command
     }
 
-    fn howdah(&self, line: &str) -> Result<String> {
+    pub fn howdah(&self, line: &str) -> Result<Printed> {
+        process::capture(&mut self.howdah_command(line))
+    }
+
+    pub fn howdah_command(&self, line: &str) -> Command {
         let mut command = self.command(&self.howdah);
         command.arg("--config").arg(self.conf()).args(process::words(line));
-        Ok(process::capture(&mut command)?.stdout)
+        command
     }
 
     /// What `howdah fs` prints.
     pub fn shell(&self, arguments: &str) -> Result<String> {
-        self.howdah(&format!("fs {arguments}"))
+        Ok(self.howdah(&format!("fs {arguments}"))?.stdout)
     }
 
     /// Makes a local file of random bytes, and returns them.

@@ -1,0 +1,43 @@
+//! Writing a configuration folder.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::Path;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use anyhow::{Context, Result};
+
+/// Puts each setting in the file where Hadoop looks for it. Of two with one name, the later wins.
+/// It replaces those files, and leaves the others alone.
+pub fn write(conf: &Path, settings: &[(&str, impl AsRef<str>)]) -> Result<()> {
+    fs::create_dir_all(conf)?;
+    let file_for = |name: &str| match name.split('.').next() {
+        Some("yarn") if name.starts_with("yarn.app.mapreduce.") => "mapred",
+        Some("yarn") => "yarn",
+        Some("mapreduce") => "mapred",
+        Some("dfs") => "hdfs",
+        _ => "core",
+    };
+    for file in ["core", "hdfs", "yarn", "mapred"] {
+        let property = |(name, value): &(&str, _)| {
+            let value = AsRef::<str>::as_ref(value).replace('&', "&amp;").replace('<', "&lt;");
+            format!("<property><name>{name}</name><value>{value}</value></property>\n")
+        };
+        let here = settings.iter().filter(|(name, _)| file_for(name) == file);
+        let properties: String = here.map(property).collect();
+        if !properties.is_empty() {
+            let text = format!("<configuration>\n{properties}</configuration>\n");
+            fs::write(conf.join(format!("{file}-site.xml")), text)?;
+        }
+    }
+    Ok(())
+}
+
+/// A loopback address for a daemon whose clients must know it in advance. No two calls give the same.
+pub fn free_address() -> Result<String> {
+    // Below the ports that the kernel would give another daemon in the meantime.
+    static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
+    let ports = std::iter::repeat_with(|| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
+    let free = ports.take(10_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
+    Ok(free.context("no port is free")?.local_addr()?.to_string())
+}
