@@ -1,0 +1,152 @@
+//! A container's folders, as Hadoop lays them out, its start, and the account of its failure.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use howdah_security::Credentials;
+use howdah_yarn_protocol::proto::{ContainerId, ContainerTokenId, LaunchContext};
+
+use crate::node::{Node, claim};
+use crate::process::Process;
+use crate::{folders, script};
+
+const SCRIPT: &str = "launch_container.sh";
+const TOKENS: &str = "container_tokens";
+const SCRIPT_OUTPUT: &str = "prelaunch.out";
+const SCRIPT_ERRORS: &str = "prelaunch.err";
+
+/// Whether a link of this name would lie within the working folder.
+pub fn is_link_name(name: &str) -> bool {
+    let is_inward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    Path::new(name).file_name().is_some() && Path::new(name).components().all(is_inward)
+}
+
+/// Starts a container. `links` are the names and places of its resources.
+pub fn launch(
+    node: &Node,
+    grant: &ContainerTokenId,
+    context: &LaunchContext,
+    links: &[(String, PathBuf)],
+) -> io::Result<Process> {
+    let (id, user, settings) = (grant.container_id, &grant.app_submitter, &node.settings);
+    let under = |disks: &[PathBuf], inner: PathBuf| {
+        let made =
+            disks.iter().map(|disk| disk.join(&inner)).map(|it| folders::make(&it).map(|()| it));
+        made.collect::<io::Result<Vec<_>>>()
+    };
+    let disks = node.local_disks.fit()?;
+    let user_dirs = under(&disks, folders::of_user(user))?;
+    let local_dirs = under(&disks, folders::of_application(user, id.application()))?;
+    let log_dirs = under(&node.log_disks.fit()?, folders::of_logs(id))?;
+    let work = disks[0].join(folders::of_container(user, id));
+
+    // It may have run before, and yielded.
+    remove_work(node, user, id);
+    folders::make(&work)?;
+    let no_tokens = Credentials::default().encode();
+    folders::write(
+        &work.join(TOKENS),
+        context.tokens.as_ref().filter(|it| !it.is_empty()).unwrap_or(&no_tokens),
+    )?;
+
+    let text =
+        |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|it| it.to_string_lossy())).join(",");
+    let mut own = vec![
+        (Credentials::VARIABLE, text(&[work.join(TOKENS)])),
+        ("CONTAINER_ID", id.to_string()),
+        ("NM_HOST", node.id.host.clone()),
+        ("NM_PORT", node.id.port.to_string()),
+        ("NM_HTTP_PORT", node.web_port.to_string()),
+        ("LOCAL_DIRS", text(&local_dirs)),
+        ("LOCAL_USER_DIRS", text(&user_dirs)),
+        ("LOG_DIRS", text(&log_dirs)),
+        ("USER", user.clone()),
+        ("LOGNAME", user.clone()),
+        ("HOME", settings.home.clone()),
+        ("PWD", work.to_string_lossy().into()),
+    ];
+    own.extend(
+        node.shuffle_data().map(|data| ("NM_AUX_SERVICE_mapreduce_shuffle", BASE64.encode(data))),
+    );
+    let script = script::script(context, &text(&log_dirs[..1]), &own, &settings.admin_environment);
+    folders::write(&work.join(SCRIPT), script.as_bytes())?;
+    link(&work, links)?;
+    folders::make(&work.join("tmp"))?;
+
+    let cgroup = node.cgroups.as_ref().map(|all| all.make(id, claim(grant))).transpose()?;
+    let folder = node.store.container_folder(id);
+    let mut command =
+        Process::command(&folder, &work.join(SCRIPT), settings.grace, cgroup.as_deref());
+    command.envs(settings.inherited.iter().cloned()).current_dir(&work);
+    command.stdout(folders::create(&log_dirs[0].join(SCRIPT_OUTPUT))?);
+    command.stderr(folders::create(&log_dirs[0].join(SCRIPT_ERRORS))?);
+    Process::start(&folder, command)
+}
+
+fn link(work: &Path, links: &[(String, PathBuf)]) -> io::Result<()> {
+    let mut all = BTreeMap::new();
+    for (name, target) in links {
+        match name.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/')) {
+            // MapReduce names a folder of jars so, to have each of them linked.
+            Some(folder) => all.extend(
+                folders::list(target)
+                    .into_iter()
+                    .filter_map(|entry| Some((work.join(folder).join(entry.file_name()?), entry))),
+            ),
+            None => drop(all.insert(work.join(name), target.clone())),
+        }
+    }
+    // Folders first, so that no link is made through another, into the cache.
+    let parents = all.keys().filter_map(|link| link.parent()).filter(|parent| *parent != work);
+    parents.into_iter().try_for_each(folders::make)?;
+    all.iter().try_for_each(|(link, target)| {
+        std::os::unix::fs::symlink(target, link).map_err(folders::at(link))
+    })
+}
+
+pub fn remove_work(node: &Node, user: &str, id: ContainerId) {
+    for disk in &node.local_disks.all {
+        folders::remove(&disk.join(folders::of_container(user, id)));
+    }
+}
+
+/// A container's logs by name. Only regular files count: a pipe would block its reader.
+pub fn log_files(node: &Node, id: ContainerId) -> BTreeMap<String, (PathBuf, fs::Metadata)> {
+    let paths =
+        node.log_disks.all.iter().flat_map(|disk| folders::list(&disk.join(folders::of_logs(id))));
+    let describe = |path: PathBuf| {
+        let metadata = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
+        Some((path.file_name()?.to_string_lossy().into_owned(), (path, metadata)))
+    };
+    let mut files = Vec::from_iter(paths.filter_map(describe));
+    // A container that ran twice may have used two disks. The later file wins.
+    files.sort_by_key(|(_, (_, metadata))| metadata.modified().ok());
+    BTreeMap::from_iter(files)
+}
+
+/// The diagnostics of a container that failed. Tools look for Hadoop's words in them.
+pub fn explain_failure(node: &Node, id: ContainerId, exit_code: i32) -> String {
+    let (files, most_bytes) = (log_files(node, id), node.settings.stderr_tail_bytes);
+    let stderr = (files.iter().filter(|(name, _)| name.to_lowercase().contains("stderr")))
+        .max_by_key(|(_, (_, metadata))| (metadata.len() > 0, metadata.modified().ok()));
+    let mut text = format!(
+        "Exception from container-launch.\nContainer id: {id}\nExit code: {exit_code}\n\n\
+         Container exited with a non-zero exit code {exit_code}.\n"
+    );
+    for (name, (path, metadata)) in files.get_key_value(SCRIPT_ERRORS).into_iter().chain(stderr) {
+        let mut tail = Vec::new();
+        let _ = File::open(path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(metadata.len().saturating_sub(most_bytes)))?;
+            file.take(most_bytes).read_to_end(&mut tail)
+        });
+        if !tail.is_empty() {
+            let tail = String::from_utf8_lossy(&tail);
+            text += &format!("Last {most_bytes} bytes of {name} :\n{}\n", tail.trim_end());
+        }
+    }
+    text
+}

@@ -1,0 +1,187 @@
+//! The recovery folder: what a restart needs. `docs/formats.md` describes it.
+//!
+//! A file is replaced by renaming, so a killed node leaves none in part. Only `VERSION` is synced:
+//! whatever takes the page cache also takes the containers that the rest describes.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use howdah_yarn_protocol::proto::{
+    ApplicationId, ContainerId, ContainerTokenId, LaunchContext, LogAggregation,
+};
+use prost::Message;
+
+use crate::folders;
+
+const VERSION: &str = "howdah-nodemanager 1\n";
+
+#[derive(Clone, PartialEq, Message)]
+pub struct NodeRecord {
+    /// The key that signs container tokens. Empty until the node has registered.
+    #[prost(bytes, tag = 1)]
+    pub secret: Vec<u8>,
+    #[prost(int64, tag = 2)]
+    pub rm_identifier: i64,
+    /// For calls, the web and the shuffle.
+    #[prost(uint32, repeated, tag = 3)]
+    pub ports: Vec<u32>,
+    #[prost(string, tag = 4)]
+    pub boot_id: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ApplicationRecord {
+    #[prost(string, tag = 1)]
+    pub user: String,
+    #[prost(bytes, optional, tag = 2)]
+    pub shuffle_secret: Option<Vec<u8>>,
+    #[prost(message, optional, tag = 3)]
+    pub log_patterns: Option<LogAggregation>,
+    #[prost(bool, tag = 4)]
+    pub is_finishing: bool,
+}
+
+#[derive(Clone, Message)]
+pub struct Ending {
+    #[prost(sint32, tag = 1)]
+    pub exit_status: i32,
+    #[prost(string, tag = 2)]
+    pub diagnostics: String,
+}
+
+impl Ending {
+    pub fn new(exit_status: i32, diagnostics: impl Into<String>) -> Self {
+        Self { exit_status, diagnostics: diagnostics.into() }
+    }
+}
+
+#[derive(Clone, Message)]
+pub struct ContainerRecord {
+    #[prost(message, required, tag = 1)]
+    pub grant: ContainerTokenId,
+    /// Why it is being stopped.
+    #[prost(message, optional, tag = 2)]
+    pub stop: Option<Ending>,
+    #[prost(message, optional, tag = 3)]
+    pub end: Option<Ending>,
+}
+
+/// A container as it arrived.
+#[derive(Clone, Message)]
+pub struct Launch {
+    #[prost(message, required, tag = 1)]
+    pub grant: ContainerTokenId,
+    #[prost(message, required, tag = 2)]
+    pub context: LaunchContext,
+}
+
+pub struct Store {
+    root: PathBuf,
+    _claim: File,
+}
+
+impl Store {
+    pub fn open(root: &Path) -> io::Result<Self> {
+        let (claim, version) = (folders::claim(root)?, root.join("VERSION"));
+        let found = match fs::read_to_string(&version) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            found => found?,
+        };
+        if found.is_empty() {
+            folders::write(&version, VERSION.as_bytes())?;
+            File::open(&version)?.sync_all()?;
+        } else if found != VERSION {
+            let [found, known] = [&found, VERSION].map(str::trim);
+            let reason = format!("its format is {found:?}, and this release reads {known:?}");
+            return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
+        }
+        folders::make(&root.join("applications"))?;
+        Ok(Self { root: root.into(), _claim: claim })
+    }
+
+    pub fn node(&self) -> NodeRecord {
+        load(&self.root.join("node")).unwrap_or_default()
+    }
+
+    pub fn save_node(&self, record: &NodeRecord) -> io::Result<()> {
+        save(&self.root.join("node"), record)
+    }
+
+    fn application_file(&self, id: ApplicationId) -> PathBuf {
+        self.root.join(format!("applications/{id}"))
+    }
+
+    pub fn applications(&self) -> Vec<(ApplicationId, ApplicationRecord)> {
+        let files = folders::list_ids(&self.root.join("applications")).into_iter();
+        let read = |(id, path): (_, PathBuf)| {
+            let record = load(&path).filter(|it: &ApplicationRecord| folders::is_plain(&it.user));
+            if record.is_none() {
+                self.remove_application(id);
+            }
+            Some((id, record?))
+        };
+        files.filter_map(read).collect()
+    }
+
+    pub fn save_application(
+        &self,
+        id: ApplicationId,
+        record: &ApplicationRecord,
+    ) -> io::Result<()> {
+        save(&self.application_file(id), record)
+    }
+
+    pub fn remove_application(&self, id: ApplicationId) {
+        let _ = fs::remove_file(self.application_file(id));
+    }
+
+    /// The container's keeper writes there too.
+    pub fn container_folder(&self, id: ContainerId) -> PathBuf {
+        self.root.join(format!("containers/{id}"))
+    }
+
+    pub fn containers(&self) -> Vec<(ContainerRecord, LaunchContext)> {
+        let read = |(id, folder): (ContainerId, PathBuf)| {
+            let launch = load(&folder.join("launch"));
+            let Some(Launch { grant, context }) =
+                launch.filter(|it: &Launch| it.grant.container_id == id)
+            else {
+                folders::remove(&folder);
+                return None;
+            };
+            let state = load(&folder.join("state"));
+            let state = state.filter(|it: &ContainerRecord| it.grant.container_id == id);
+            Some((state.unwrap_or(ContainerRecord { grant, stop: None, end: None }), context))
+        };
+        folders::list_ids(&self.root.join("containers")).into_iter().filter_map(read).collect()
+    }
+
+    pub fn save_launch(&self, launch: &Launch) -> io::Result<()> {
+        let folder = self.container_folder(launch.grant.container_id);
+        folders::make(&folder)?;
+        save(&folder.join("launch"), launch)
+    }
+
+    pub fn save_container(&self, record: &ContainerRecord) -> io::Result<()> {
+        save(&self.container_folder(record.grant.container_id).join("state"), record)
+    }
+}
+
+fn save(path: &Path, record: &impl Message) -> io::Result<()> {
+    let new = path.with_added_extension("new");
+    folders::write(&new, &record.encode_length_delimited_to_vec())?;
+    fs::rename(&new, path).map_err(folders::at(path))
+}
+
+fn load<T: Message + Default>(path: &Path) -> Option<T> {
+    let record = T::decode_length_delimited(&fs::read(path).ok()?[..]);
+    record.inspect_err(|error| tracing::warn!("ignored {}: {error}", path.display())).ok()
+}
+
+/// For a change that must take effect even if it cannot be stored.
+pub fn warn_unless_saved(saved: io::Result<()>) {
+    if let Err(error) = saved {
+        tracing::warn!("a restart will not know the node's latest state: cannot write {error}");
+    }
+}
