@@ -63,8 +63,4 @@ howdah_conf::keys! {
     HOSTS: String = "dfs.hosts", default "";
     /// A file of the hosts to decommission.
     HOSTS_EXCLUDE: String = "dfs.hosts.exclude", default "";
-    /// A program that is given a DataNode's address, and prints its rack.
-    TOPOLOGY_SCRIPT: String = "net.topology.script.file.name", default "", formerly "topology.script.file.name";
-    /// A file whose lines each have a host, or host and port, and its rack.
-    TOPOLOGY_TABLE: String = "net.topology.table.file.name", default "";
 }

@@ -16,7 +16,6 @@ mod safe_mode;
 mod server;
 mod settings;
 mod tables;
-mod topology;
 #[cfg(test)]
 mod transcripts;
 

@@ -29,7 +29,7 @@ use demand::Demand;
 pub(crate) use locate::Reader;
 use locations::Locations;
 use nodes::StorageIndex;
-pub(crate) use nodes::{Hosts, Node, NodeIndex, Nodes};
+pub(crate) use nodes::{Node, NodeIndex, Nodes};
 pub(crate) use placement::Wish;
 pub(crate) use repair::Need;
 

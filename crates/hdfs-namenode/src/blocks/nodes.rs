@@ -13,6 +13,7 @@ use howdah_hdfs_protocol::proto::{
     AdminState, Copy, DatanodeId, DatanodeInfo, Recovery, Register, StorageReport,
 };
 use howdah_rpc::Class;
+use howdah_topology::Hosts;
 
 use super::Time;
 use super::locations::STORAGE_BITS;
@@ -24,14 +25,6 @@ pub(super) type StorageIndex = u32;
 
 const MAX_NODES: usize = 100_000;
 const MAX_DISKS: usize = 256;
-
-/// The operator's lists of hosts.
-#[derive(Clone, Default)]
-pub(crate) struct Hosts {
-    /// With none, all may register.
-    pub included: BTreeSet<String>,
-    pub excluded: BTreeSet<String>,
-}
 
 pub(super) struct Storage {
     pub node: NodeIndex,

@@ -7,11 +7,11 @@ use howdah_hdfs_protocol::proto::*;
 use howdah_rpc::{Call, Class, Request};
 
 use super::{Shell, audit};
+use crate::Result;
 use crate::blocks::{Need, Node};
 use crate::namespace::{Actor, Row};
 use crate::namesystem::Namesystem;
 use crate::safe_mode::SafeMode;
-use crate::{Result, topology};
 
 const PAGE_LEN: usize = 1000;
 
@@ -251,8 +251,7 @@ impl Shell {
                 call.answer_later(|_: RefreshNodes| async move {
                     allowed?;
                     let conf = shell.conf.clone();
-                    let hosts =
-                        tokio::task::spawn_blocking(move || topology::read_hosts(&conf)).await;
+                    let hosts = tokio::task::spawn_blocking(move || super::read_hosts(&conf)).await;
                     let hosts = hosts.unwrap_or_else(|error| Err(error.into()));
                     let system = &mut shell.machine.write().system;
                     system.blocks.nodes.hosts = hosts.map_err(|error| Class::IO.with(error))?;

@@ -10,8 +10,8 @@ use howdah_hdfs_protocol::proto::{
 use howdah_rpc::{Call, Class, Service};
 
 use super::Shell;
+use crate::Result;
 use crate::namespace::Op;
-use crate::{Result, topology};
 
 const MAX_HEARTBEAT_WAIT: Duration = Duration::from_secs(5);
 
@@ -60,8 +60,9 @@ impl Shell {
             request.id.ip_addr = address;
         }
         let (shell, id) = (self.clone(), request.id.clone());
-        let find_rack = move || topology::rack_of(&shell.conf, &id);
-        let rack = match topology::has_racks(&self.conf) {
+        let find_rack =
+            move || howdah_topology::rack_of(&shell.conf, &id.ip_addr, &id.host_name, id.xfer_port);
+        let rack = match howdah_topology::has_racks(&self.conf) {
             true => tokio::task::spawn_blocking(find_rack)
                 .await
                 .unwrap_or_else(|error| Err(error.into())),

@@ -21,14 +21,15 @@ use howdah_hdfs_protocol::{Member, NameService};
 use howdah_rpc::net::{Listener, Network};
 use howdah_rpc::{Call, Class, Exception, Request, Server, Service};
 use howdah_security::Groups;
+use howdah_topology::Hosts;
 use tokio::time::Instant;
 
 pub use audit::AUDIT_TARGET;
 use machine::{Machine, Waiter};
 
+use crate::keys;
 use crate::namespace::{Actor, BeginTerm, Edit, Op};
 use crate::settings::{Settings, name_dir};
-use crate::{keys, topology};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between ticks means that this process was not running. DataNodes and
@@ -142,7 +143,7 @@ impl NameNode {
             .map_err(|cause| Error::Listen { address: address.clone(), cause })?;
         howdah_sys::release_large_frees();
         let machine = Arc::new(Machine::new(settings.clone(), random.u64(..)));
-        let hosts = topology::read_hosts(conf).map_err(Error::Hosts)?;
+        let hosts = read_hosts(conf).map_err(Error::Hosts)?;
         machine.write().system.blocks.nodes.hosts = hosts;
         let members: Vec<_> = NameService::own(conf)?
             .members
@@ -244,6 +245,10 @@ impl User<'_> {
             superuser: self.groups.is_none(),
         }
     }
+}
+
+fn read_hosts(conf: &Configuration) -> io::Result<Hosts> {
+    Hosts::read(conf, &keys::HOSTS, &keys::HOSTS_EXCLUDE)
 }
 
 fn standby() -> Exception {

@@ -1,4 +1,6 @@
-//! The operator's files about DataNodes: their racks, and which may serve. All here blocks.
+//! The operator's files about nodes: their racks, and which may serve. All here blocks.
+
+pub mod keys;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
@@ -7,10 +9,6 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use howdah_conf::{Configuration, Key};
-use howdah_hdfs_protocol::proto::DatanodeId;
-
-use crate::blocks::Hosts;
-use crate::keys;
 
 const DEFAULT_RACK: &str = "/default-rack";
 const SCRIPT_TIME: Duration = Duration::from_secs(10);
@@ -51,7 +49,7 @@ fn host(word: &str) -> Result<String, String> {
     })
 }
 
-/// The entry with each address of its host in that one's place. A DataNode may go by another name.
+/// The entry with each address of its host in that one's place. A node may go by another name.
 fn resolved(entry: &str) -> Vec<String> {
     let (name, port) = entry.split_at(entry.rfind(':').unwrap_or(entry.len()));
     if entry.parse::<IpAddr>().is_ok() {
@@ -63,16 +61,32 @@ fn resolved(entry: &str) -> Vec<String> {
     addresses.into_iter().flatten().map(|address| format!("{}{port}", address.ip())).collect()
 }
 
-pub(crate) fn read_hosts(conf: &Configuration) -> io::Result<Hosts> {
-    let names = |key| {
-        let mut names = BTreeSet::new();
-        let mut add = |word: &str| {
-            host(word).map(|entry| names.extend(resolved(&entry).into_iter().chain([entry])))
+/// The operator's lists of hosts, in lower case, each with or without a port.
+#[derive(Clone, Default)]
+pub struct Hosts {
+    /// With none, all may register.
+    pub included: BTreeSet<String>,
+    /// Those to decommission.
+    pub excluded: BTreeSet<String>,
+}
+
+impl Hosts {
+    /// Reads the files that these keys name, and checks the table of racks.
+    pub fn read(
+        conf: &Configuration,
+        included: &Key<String>,
+        excluded: &Key<String>,
+    ) -> io::Result<Self> {
+        let names = |key| {
+            let mut names = BTreeSet::new();
+            let mut add = |word: &str| {
+                host(word).map(|entry| names.extend(resolved(&entry).into_iter().chain([entry])))
+            };
+            read(conf, key, |words| words.iter().copied().try_for_each(&mut add)).map(|()| names)
         };
-        read(conf, key, |words| words.iter().copied().try_for_each(&mut add)).map(|()| names)
-    };
-    read_racks(conf)?;
-    Ok(Hosts { included: names(&keys::HOSTS)?, excluded: names(&keys::HOSTS_EXCLUDE)? })
+        read_racks(conf)?;
+        Ok(Self { included: names(included)?, excluded: names(excluded)? })
+    }
 }
 
 fn read_racks(conf: &Configuration) -> io::Result<BTreeMap<String, String>> {
@@ -95,24 +109,24 @@ fn rack_path(rack: &str) -> String {
     format!("/{}", rack.trim_matches('/'))
 }
 
-pub(crate) fn has_racks(conf: &Configuration) -> bool {
+/// Whether [`rack_of`] has a file to read or a script to run.
+pub fn has_racks(conf: &Configuration) -> bool {
     [keys::TOPOLOGY_TABLE, keys::TOPOLOGY_SCRIPT]
         .iter()
         .any(|key| !matches!(setting(conf, key), Ok(None)))
 }
 
 /// A script that fails is an error, as a wrong rack would put replicas at risk in silence.
-pub(crate) fn rack_of(conf: &Configuration, id: &DatanodeId) -> io::Result<String> {
-    let hosts = [&id.ip_addr, &id.host_name].map(|host| host.to_lowercase());
-    let with_ports = hosts.each_ref().map(|host| format!("{host}:{}", id.xfer_port));
+pub fn rack_of(conf: &Configuration, address: &str, host: &str, port: u32) -> io::Result<String> {
+    let hosts = [address, host].map(str::to_lowercase);
+    let with_ports = hosts.each_ref().map(|host| format!("{host}:{port}"));
     let mut racks = read_racks(conf)?;
     let listed = with_ports.iter().chain(&hosts).find_map(|name| racks.remove(name));
     match (listed, setting(conf, &keys::TOPOLOGY_SCRIPT)?) {
         (Some(rack), _) => Ok(rack),
-        (None, Some(script)) => ask_script(&script, &id.ip_addr).map_err(|cause| {
+        (None, Some(script)) => ask_script(&script, address).map_err(|cause| {
             io::Error::other(format!(
-                "the topology script {script} gave no rack for {} ({cause}); correct it",
-                id.ip_addr
+                "the topology script {script} gave no rack for {address} ({cause}); correct it"
             ))
         }),
         (None, None) => Ok(DEFAULT_RACK.into()),
@@ -138,7 +152,18 @@ fn ask_script(script: &str, address: &str) -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use howdah_conf::KeyInfo;
+
     use super::*;
+
+    const INCLUDED: Key<String> =
+        Key::new(&KeyInfo { name: "included", ..*keys::TOPOLOGY_TABLE.info() });
+    const EXCLUDED: Key<String> =
+        Key::new(&KeyInfo { name: "excluded", ..*keys::TOPOLOGY_TABLE.info() });
+
+    fn read_hosts(conf: &Configuration) -> io::Result<Hosts> {
+        Hosts::read(conf, &INCLUDED, &EXCLUDED)
+    }
 
     fn with<T>(
         key: Key<String>,
@@ -154,12 +179,12 @@ mod tests {
     #[test]
     fn hosts_are_resolved_and_odd_ones_refused() {
         let text = b"\xef\xbb\xbf# caf\xe9\r\n\r\nLocalHost:9866\xc2\xa0\r\n10.0.0.1\r";
-        let excluded = with(keys::HOSTS_EXCLUDE, text, read_hosts).unwrap().excluded;
+        let excluded = with(EXCLUDED, text, read_hosts).unwrap().excluded;
         for name in ["localhost:9866", "127.0.0.1:9866", "10.0.0.1"] {
             assert!(excluded.contains(name), "{excluded:?}");
         }
         for line in ["\"10.0.0.2\"", "10.0.0.2;10.0.0.3", "[{\"hostName\": \"a\"}]"] {
-            let refusal = with(keys::HOSTS, format!("10.0.0.1\n{line}").as_bytes(), read_hosts);
+            let refusal = with(INCLUDED, format!("10.0.0.1\n{line}").as_bytes(), read_hosts);
             assert!(refusal.err().unwrap().contains("line 2: "));
         }
     }
