@@ -54,7 +54,7 @@ pub fn arguments() -> Result<Vec<String>> {
 
 /// Prints a failure. The status is 2 for a wrong request, 130 after a signal, and otherwise 1.
 pub fn exit_code<T>(result: Result<T>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = replay::outcome(result) else { return ExitCode::SUCCESS };
     let _ = writeln!(std::io::stderr(), "error: {error}");
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,

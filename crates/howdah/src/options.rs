@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use howdah_conf::Configuration;
-use howdah_mapreduce::{Error, Result, keys};
+use howdah_mapreduce::{Error, Result, keys, replay};
 
 /// Help for [`apply_generic_options`].
 pub const GENERIC_OPTIONS: &str = "Generic options:
   -D KEY=VALUE      set a configuration key, as in -D mapreduce.job.reduces=4
   -conf FILE        read one more configuration file
   -fs URI           set the default file system
+  -jt local         run in this process, though the settings name a cluster
   -files A,B        give every task these side files; PATH#NAME renames one
   -archives A,B     the same for zip, jar and tar archives, which are unpacked";
 
@@ -26,6 +27,9 @@ pub fn load_configuration(args: &[String]) -> Result<(Configuration, &[String])>
         }
         _ => (default_folder(), args),
     };
+    if let Some(conf) = replay::settings() {
+        return Ok((conf, rest));
+    }
     let Some(folder) = folder else { return Ok((Configuration::new(), rest)) };
     let mut conf = Configuration::from_dir(&folder)?;
     conf.set("howdah.conf.dir", std::path::absolute(folder)?.display());
@@ -56,6 +60,8 @@ pub fn apply_generic_options(conf: &mut Configuration, args: &[String]) -> Resul
             "--" => rest.extend(args.by_ref().cloned()),
             "-D" | "-jobconf" => define(value()?)?,
             joined if joined.starts_with("-D") && joined.contains('=') => define(&joined[2..])?,
+            // A job's container has those settings already, and not the file.
+            "-conf" if replay::is_replaying() => drop(value()?),
             "-conf" => conf.add_resource(value()?.as_ref())?,
             "-fs" => conf.set_option(howdah_fs::keys::DEFAULT_FS.name(), value()?),
             "-files" | "-archives" => {
@@ -63,12 +69,10 @@ pub fn apply_generic_options(conf: &mut Configuration, args: &[String]) -> Resul
                 let all = [conf.get(key)?, vec![value()?.clone()]].concat();
                 conf.set_option(key.name(), &all.join(","));
             }
-            "-jt" if value()? == "local" => conf.set_option(keys::FRAMEWORK.name(), "local"),
-            "-jt" => {
-                return Err(Error::usage(
-                    "-jt names a ResourceManager, but jobs run only in this process; leave it out",
-                ));
-            }
+            "-jt" => match value()?.as_str() {
+                "local" => conf.set_option(keys::FRAMEWORK.name(), "local"),
+                address => conf.set_option("yarn.resourcemanager.address", address),
+            },
             "-libjars" | "-tokenCacheFile" => {
                 return Err(Error::usage(format!(
                     "{arg} is for Java jobs, and this one runs no Java; leave it out"

@@ -22,6 +22,7 @@ built_in! {
     FailedReduces: JOB, "Failed reduce tasks";
     KilledMaps: JOB, "Killed map tasks";
     KilledReduces: JOB, "Killed reduce tasks";
+    DataLocalMaps: JOB, "Data-local map tasks";
     MapInputRecords: FRAMEWORK, "Map input records";
     MapOutputRecords: FRAMEWORK, "Map output records";
     MapOutputBytes: FRAMEWORK, "Map output bytes";
@@ -38,7 +39,7 @@ built_in! {
 }
 
 /// What a job counted. Only the attempts that were committed take part.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Counters {
     built_in: [i64; BUILT_IN.len()],
     user: BTreeMap<String, BTreeMap<String, i64>>,

@@ -6,7 +6,7 @@ use std::fmt;
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// What to do about an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A task failed, and another attempt may succeed.
@@ -25,6 +25,20 @@ pub enum ErrorKind {
 
 /// Any failure in a job. `?` turns every standard error into one.
 pub struct Error(Box<Details>);
+
+/// An [`Error`] on its way to another process.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Failure(ErrorKind, String);
+
+impl Failure {
+    pub fn of(error: &Error) -> Self {
+        Self(error.kind(), error.to_string())
+    }
+
+    pub fn raise(self) -> Error {
+        Error::new(self.1).with_kind(self.0)
+    }
+}
 
 struct Details {
     kind: ErrorKind,

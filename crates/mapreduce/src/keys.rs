@@ -6,7 +6,7 @@ use std::time::Duration;
 use howdah_conf::Bytes;
 
 howdah_conf::keys! {
-    /// Where tasks run. Only `local` is supported: threads in this process.
+    /// Where tasks run: `local` is threads in this process, and `yarn` is containers on the cluster.
     FRAMEWORK: String = "mapreduce.framework.name", default "local";
     /// The name that progress and errors give the job. Without it, the job's own.
     JOB_NAME: String = "mapreduce.job.name", default "", formerly "mapred.job.name";
@@ -20,7 +20,7 @@ howdah_conf::keys! {
     MAP_SLOTS: usize = "mapreduce.local.map.tasks.maximum", default "0";
     /// How many reduce tasks run at once. With 0, one for each thread.
     REDUCE_SLOTS: usize = "mapreduce.local.reduce.tasks.maximum", default "0";
-    /// The memory for sorting, combining and holding map output, at least 64k. The rest is spilled. With 0, half of the machine's or the container's memory.
+    /// The memory for sorting, combining and holding map output, at least 64k. The rest is spilled. With 0, half of the machine's memory, or on YARN 60% of the container's.
     MEMORY: Bytes = "howdah.mapreduce.memory", default "0";
     /// The longest record that a job may read or emit, at most 1g. A longer one fails the job.
     MAX_RECORD: Bytes = "howdah.mapreduce.record.maxsize", default "128m",
@@ -51,6 +51,47 @@ howdah_conf::keys! {
     CACHE_FILES: Vec<String> = "mapreduce.job.cache.files", default "", formerly "mapred.cache.files";
     /// Archives to unpack as side files (zip, jar, tar, tar.gz, tgz), as `-archives` gives them.
     CACHE_ARCHIVES: Vec<String> = "mapreduce.job.cache.archives", default "", formerly "mapred.cache.archives";
+
+    /// The queue that takes the job.
+    QUEUE: String = "mapreduce.job.queuename", default "default", formerly "mapred.job.queue.name";
+    /// The job's priority in its queue: a number, or `VERY_LOW` to `VERY_HIGH`. Without it, the queue's.
+    PRIORITY: String = "mapreduce.job.priority", default "", formerly "mapred.job.priority";
+    /// Tags for the job's application.
+    TAGS: Vec<String> = "mapreduce.job.tags", default "";
+    /// The label of the nodes that the job runs on.
+    NODE_LABEL: String = "mapreduce.job.node-label-expression", default "";
+    /// The executable that is shipped to the cluster. Without it, the one that runs. It must be a build of the same program.
+    EXECUTABLE: String = "howdah.mapreduce.executable", default "";
+    /// The memory of a worker's container, in MiB. Workers run maps and reduces, so the larger of this and the next counts.
+    MAP_MEMORY_MIB: NonZeroUsize = "mapreduce.map.memory.mb", default "1024", formerly "mapred.job.map.memory.mb";
+    /// The same for reduces.
+    REDUCE_MEMORY_MIB: NonZeroUsize = "mapreduce.reduce.memory.mb", default "1024", formerly "mapred.job.reduce.memory.mb";
+    /// The cores of a worker's container. The larger of this and the next counts.
+    MAP_VCORES: NonZeroUsize = "mapreduce.map.cpu.vcores", default "1";
+    /// The same for reduces, each of which has a thread for each core.
+    REDUCE_VCORES: NonZeroUsize = "mapreduce.reduce.cpu.vcores", default "1";
+    /// The memory of the master's container, in MiB. A master that runs its job itself is at least as large as a worker.
+    MASTER_MEMORY_MIB: NonZeroUsize = "yarn.app.mapreduce.am.resource.mb", default "512";
+    /// How many masters a job may have, one after another.
+    MASTER_MAX_ATTEMPTS: NonZeroUsize = "mapreduce.am.max-attempts", default "2";
+    /// How many map tasks run at once on the cluster. With 0, no limit.
+    RUNNING_MAPS: usize = "mapreduce.job.running.map.limit", default "0";
+    /// How many reduce tasks run at once on the cluster. With 0, no limit.
+    RUNNING_REDUCES: usize = "mapreduce.job.running.reduce.limit", default "0";
+    /// Whether a job within the next three limits runs inside its master.
+    UBER: bool = "mapreduce.job.ubertask.enable", default "true";
+    /// The most splits of such a job.
+    UBER_MAX_MAPS: usize = "mapreduce.job.ubertask.maxmaps", default "9";
+    /// The most reducers of such a job.
+    UBER_MAX_REDUCES: usize = "mapreduce.job.ubertask.maxreduces", default "1";
+    /// The most input of such a job.
+    UBER_MAX_BYTES: Bytes = "mapreduce.job.ubertask.maxbytes", default "16m";
+    /// Whether a job that must wait for containers also asks for opportunistic ones.
+    OPPORTUNISTIC: bool = "howdah.mapreduce.opportunistic", default "true";
+    /// Whether map output is compressed on a cluster. The codec is always LZ4.
+    COMPRESS_MAP_OUTPUT: bool = "mapreduce.map.output.compress", default "true", formerly "mapred.compress.map.output";
+    /// How long a reducer tries a node before the map output there is made again.
+    FETCH_PATIENCE: Duration = "mapreduce.reduce.shuffle.fetch.retry.timeout-ms", default "30000";
 
     /// The smallest split that a file is cut into.
     SPLIT_MIN: Bytes = "mapreduce.input.fileinputformat.split.minsize", default "0", formerly "mapred.min.split.size";

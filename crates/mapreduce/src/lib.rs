@@ -11,6 +11,9 @@
 //! 4. A reduce task merges its partition and writes through an [`OutputFormat`].
 //! 5. `job::commit` moves the whole output into place with one rename.
 //!
+//! On a cluster, `yarn` ships the program. Each container runs it again, and [`replay`] brings
+//! it to the same job. There the same driver and the same tasks run, in separate processes.
+//!
 //! Input and output are reached only through `howdah_fs::FileSystem`.
 
 pub mod avro;
@@ -28,9 +31,11 @@ mod mapper;
 pub mod output;
 mod partition;
 mod reducer;
+pub mod replay;
 mod shuffle;
 mod task;
 pub mod testing;
+mod yarn;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -58,21 +58,24 @@ impl Default for Sample {
     }
 }
 
-/// Gives each reducer a range of keys that holds an equal part of `sample`.
-pub(crate) fn total_order(
-    sample: &Records,
-    partitions: usize,
-    grouping: std::sync::Arc<dyn Grouping>,
-) -> Partitioner {
+/// The first key of each range but the first, where each holds an equal part of `sample`.
+pub(crate) fn range_starts(sample: &Records, partitions: usize) -> Vec<Vec<u8>> {
     let mut keys: Vec<&[u8]> =
         records(&sample.bytes).map(|record| record.key(&sample.bytes)).collect();
     keys.sort_unstable();
     // Single precision, so that the ranges are those that Hadoop's TeraSort picks.
     let step = keys.len() as f32 / partitions as f32;
     let pick = |at: usize| keys.get((step * at as f32).round() as usize).or(keys.last());
+    (1..partitions).filter_map(pick).map(|key| key.to_vec()).collect()
+}
+
+/// Gives each reducer a range of keys.
+pub(crate) fn total_order(
+    starts: &[Vec<u8>],
+    grouping: std::sync::Arc<dyn Grouping>,
+) -> Partitioner {
     let head = |key: &[u8]| leading_bytes(key, 0, key.len().min(8)).swap_bytes();
-    let starts: Vec<(u128, Vec<u8>)> =
-        (1..partitions).filter_map(pick).map(|key| (head(key), key.to_vec())).collect();
+    let starts: Vec<(u128, Vec<u8>)> = starts.iter().map(|key| (head(key), key.clone())).collect();
     partitioner(move |key, _, _, _| {
         let key_head = key
             .first_chunk()

@@ -33,7 +33,7 @@ fn crates_depend_only_as_the_architecture_allows() {
         ("yarn-admin", "conf fs formats security rpc http yarn-protocol yarn-client"),
         ("job-history", "conf fs formats security rpc http yarn-protocol"),
         ("shell", "sys conf fs formats security"),
-        ("mapreduce", "sys conf fs formats"),
+        ("mapreduce", "sys conf fs formats security rpc yarn-protocol yarn-client"),
         ("streaming", "sys conf fs formats mapreduce"),
         ("howdah", "conf fs formats hdfs-client mapreduce"),
         ("examples", "howdah"),

@@ -17,7 +17,7 @@ const MAX_FOLDER_DEPTH: usize = 256;
 const MIN_FINE_BYTES: u64 = 128 << 10;
 
 /// The part of the input that one mapper reads.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Split {
     /// The file. With none, the other fields mean what the format likes.
     pub path: Option<Path>,

@@ -8,7 +8,7 @@ use howdah_conf::Configuration;
 use howdah_fs::Path;
 
 use super::side_files::Entry;
-use super::{Combiner, Input, Partitioning, ReducerSpec, Report, Spec, driver, print};
+use super::{Combiner, Input, Partitioning, ReducerSpec, Report, Spec, print, start};
 use crate::datum::{decode, show};
 use crate::input::{JoinInput, JoinStep, Joined};
 use crate::mapper::{Shared, TypedMapStep};
@@ -313,7 +313,7 @@ impl<K: Datum, V: Datum> Reduced<K, V> {
                 "with no reducers the mappers' records are the output, and this format takes other types",
             ));
         };
-        driver::run(self.spec, Output { infix: self.infix, ..output }, &folder.into())
+        start::run(self.spec, Output { infix: self.infix, ..output }, &folder.into())
     }
 
     /// Runs the job, and then prints its records as text.
@@ -322,7 +322,9 @@ impl<K: Datum, V: Datum> Reduced<K, V> {
         conf.set(keys::COMPRESS.name(), false);
         let (cluster, temp) = (self.spec.cluster.clone(), self.spec.cluster.temp_output()?);
         let report = self.write(temp.path(), TextOutput::new())?;
-        print::print(&cluster, temp)?;
+        if !crate::replay::is_replaying() {
+            print::print(&cluster, temp)?;
+        }
         Ok(report)
     }
 }

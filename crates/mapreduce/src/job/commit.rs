@@ -4,20 +4,34 @@
 //! whose files move to `output` when it wins. At the end that folder is synced and renamed.
 //! The job holds a lease on the hidden folder, so the next job can tell a dead job's
 //! remains from a living one's work.
+//!
+//! On a cluster, each master renames the hidden folder to its own number. An earlier master that
+//! still runs can then commit nothing.
 
 use std::sync::Arc;
 
-use howdah_fs::{FileKind, FileSystem, FsError, Lease, Path};
+use howdah_fs::{CreateOptions, FileKind, FileSystem, FsError, Lease, Path};
 
 use crate::task::WORK_FOLDERS;
 use crate::{Cluster, Error, Result, keys};
 
-pub(super) struct Committer {
+const OUTPUT: &str = "output";
+
+pub(crate) struct Committer {
     pub fs: Arc<dyn FileSystem>,
     pub staging: Path,
     target: Path,
     mark_success: bool,
-    _lease: Lease,
+    /// With none, the hidden folder outlives this process.
+    lease: Option<Lease>,
+}
+
+/// A hidden folder beside `target`, which is not the root.
+pub(crate) fn staging_folder(target: &Path, suffix: &str) -> Path {
+    // Cut short, so that the longest legal name still has one.
+    let name = target.name().to_string_lossy();
+    let name = format!(".{}.{suffix}", &name[..name.floor_char_boundary(240)]);
+    target.with_path(target.as_std().with_file_name(name))
 }
 
 impl Committer {
@@ -25,19 +39,15 @@ impl Committer {
         let (fs, target) = cluster.resolve(target)?;
         let mark_success = cluster.conf().get(&keys::MARK_SUCCESS)?;
         cluster.check_output(&target)?;
-        let parent = target.parent().expect("the root exists");
-        // Cut short, so that the longest legal name still has a staging folder.
-        let name = target.name().to_string_lossy();
-        let staging =
-            parent.join(format!(".{}._temporary", &name[..name.floor_char_boundary(240)]));
-        fs.mkdirs(&parent)?;
+        let staging = staging_folder(&target, "_temporary");
+        fs.mkdirs(&target.parent().expect("the root exists"))?;
         fs.mkdir(&staging)?;
         let Some(lease) = fs.lease(&staging)? else {
             return Err(Error::usage(format!(
                 "another job is writing {target}; wait for it, or name another output"
             )));
         };
-        let committer = Self { fs, staging, target, mark_success, _lease: lease };
+        let committer = Self { fs, staging, target, mark_success, lease: Some(lease) };
         for remains in committer.fs.list(&committer.staging)? {
             committer.fs.delete_folder(&remains.path)?;
         }
@@ -45,8 +55,41 @@ impl Committer {
         Ok(committer)
     }
 
+    /// Readies `folder` for the masters of one job.
+    pub fn prepare(fs: &dyn FileSystem, folder: &Path) -> Result {
+        Ok(fs.mkdirs(&folder.join("0").join(OUTPUT))?)
+    }
+
+    /// Takes over from whoever had that folder last, as the master with this number.
+    pub fn take_over(
+        cluster: &Cluster,
+        target: &Path,
+        folder: &Path,
+        master: usize,
+    ) -> Result<Self> {
+        let (fs, target) = cluster.resolve(target)?;
+        let numbered = |number: usize| folder.join(number.to_string());
+        let has = |number: &usize| !matches!(fs.status(&numbered(*number)), Ok(None));
+        let last = (0..master).rfind(has).ok_or_else(|| Self::unseen(folder))?;
+        fs.rename(&numbered(last), &numbered(master))?;
+        let mark_success = cluster.conf().get(&keys::MARK_SUCCESS)?;
+        Ok(Self { fs, staging: numbered(master), target, mark_success, lease: None })
+    }
+
+    /// The error of a container that does not find the hidden folder.
+    pub fn unseen(folder: &Path) -> Error {
+        Error::usage(format!(
+            "{folder} is not there for this node; write to a file system that all nodes share, and leave that folder alone"
+        ))
+    }
+
+    /// Where attempts make their folders.
+    pub fn place(&self) -> (Arc<dyn FileSystem>, Path) {
+        (self.fs.clone(), self.staging.clone())
+    }
+
     fn committed(&self) -> Path {
-        self.staging.join("output")
+        self.staging.join(OUTPUT)
     }
 
     /// Takes an attempt's files, which it has synced.
@@ -91,9 +134,21 @@ impl Committer {
     }
 
     pub fn commit_job(&self) -> Result {
+        let is_there = |path: &Path| self.fs.status(path).map(|status| status.is_some());
+        if self.lease.is_none()
+            && !is_there(&self.committed())?
+            && is_there(&self.staging)?
+            && is_there(&self.target)?
+        {
+            // An earlier master got this far.
+            return Ok(());
+        }
         if self.mark_success {
             let marker = self.committed().join("_SUCCESS");
-            self.fs.create(&marker)?.close().map_err(FsError::io("write", &marker))?;
+            let file = self
+                .fs
+                .create_with(&marker, &CreateOptions { overwrite: true, ..Default::default() });
+            file?.close().map_err(FsError::io("write", &marker))?;
         }
         self.fs.sync(&self.committed())?;
         self.fs.rename(&self.committed(), &self.target)?;
@@ -104,6 +159,8 @@ impl Committer {
 impl Drop for Committer {
     fn drop(&mut self) {
         // If this fails, the next job with this output deletes it.
-        let _ = self.fs.delete_folder(&self.staging);
+        if self.lease.is_some() {
+            let _ = self.fs.delete_folder(&self.staging);
+        }
     }
 }

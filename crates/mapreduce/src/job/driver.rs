@@ -1,105 +1,98 @@
 //! The shell around the coordinator: it performs the actions, and brings back events.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use howdah_fs::Path;
-
-use super::commit::Committer;
-use super::reporter::Reporter;
-use super::{Interrupts, Report, Running, Spec, plan};
+use super::{Committer, Interrupts, Ledger, Reporter, Running};
 use crate::coordinator::{Action, Coordinator, Event, Policy};
 use crate::counters::Counter;
-use crate::launcher::{Launcher, TaskReport, ThreadLauncher};
-use crate::output::Output;
+use crate::launcher::{Launcher, News, TaskReport};
 use crate::task::{AttemptId, Load, TaskKind};
 use crate::{Counters, Error, ErrorKind, Result, excerpt, keys};
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub(super) fn run(mut spec: Spec, output: Output, folder: &Path) -> Result<Report> {
-    let _interrupts = Interrupts::catch()?;
-    spec.inputs.iter_mut().try_for_each(|input| input.step.configure(spec.cluster.conf()))?;
-    let mut reporter = Reporter::new(spec.cluster.conf())?;
-    let (spec, output) = (Arc::new(spec), Arc::new(output));
-    let attempt = |reporter: &mut Reporter, combining| {
-        let (job, policy, committer) = plan::plan(&spec, &output, folder, combining)?;
-        let job = Arc::new(job);
-        reporter.started(&job.info);
-        // Declared after the committer, so that attempts have stopped before their folders go.
-        let mut launcher = ThreadLauncher::new(job.clone());
-        let driver = Driver::new(&job, policy, &mut launcher, &committer, reporter);
-        let name = job.info.cluster.conf().get(&keys::JOB_NAME)?;
-        driver.drive().map_err(|error| match error.kind() {
-            ErrorKind::UnsafeCombiner => error,
-            _ => error.context(format_args!("job {name:?} failed and wrote no output")),
-        })
-    };
-    let counters = match attempt(&mut reporter, true) {
-        Err(fault) if fault.kind() == ErrorKind::UnsafeCombiner => {
-            reporter.warn(format!("the combiner is not associative and commutative, so the job runs without it: {fault}"));
-            attempt(&mut reporter, false)
-        }
-        result => result,
-    }?;
-    Ok(reporter.succeeded(counters))
-}
-
-struct Driver<'a> {
+pub(crate) struct Driver<'a> {
     job: &'a Running,
     policy: Policy,
     coordinator: Coordinator,
     launcher: &'a mut dyn Launcher,
     committer: &'a Committer,
     reporter: &'a mut Reporter,
+    ledger: Option<Ledger>,
     start: Instant,
     counters: Counters,
-    /// The winning attempts, sorted once all are in.
-    maps: Vec<AttemptId>,
-    mapped_splits: usize,
+    /// By split: whether its files and counters are in. A map that runs again adds neither.
+    mapped: Vec<bool>,
     loads: Vec<(usize, Load)>,
     finished: bool,
 }
 
 impl<'a> Driver<'a> {
-    fn new(
+    pub fn new(
         job: &'a Running,
         policy: Policy,
         launcher: &'a mut dyn Launcher,
         committer: &'a Committer,
         reporter: &'a mut Reporter,
     ) -> Self {
-        let (coordinator, start, (counters, maps, loads)) =
-            (Coordinator::new(policy.clone()), Instant::now(), Default::default());
         Self {
             job,
+            coordinator: Coordinator::new(policy.clone()),
             policy,
-            coordinator,
             launcher,
             committer,
             reporter,
-            start,
-            counters,
-            maps,
-            mapped_splits: 0,
-            loads,
+            ledger: None,
+            start: Instant::now(),
+            counters: Counters::default(),
+            mapped: vec![false; job.splits.len()],
+            loads: Vec::new(),
             finished: false,
         }
     }
 
-    fn drive(mut self) -> Result<Counters> {
+    /// Goes on from what earlier masters have committed, and notes each further commit.
+    pub fn resume(mut self, mut ledger: Ledger) -> Result<Self> {
+        let mut standing = BTreeMap::new();
+        for (attempt, report) in ledger.take_earlier() {
+            self.count(attempt, [Counter::LaunchedMaps, Counter::LaunchedReduces]);
+            self.take_results(attempt, &report)?;
+            // A map that ran again stands in place of the task that its splits were in.
+            let before = standing.range(..=attempt.task).next_back();
+            let replaced = before.map(|(_, (old, _))| *old).filter(|old: &AttemptId| {
+                old.task.kind == attempt.task.kind && old.splits().contains(&attempt.task.index)
+            });
+            replaced.and_then(|old| standing.remove(&old.task));
+            standing.insert(attempt.task, (attempt, report));
+        }
+        for (attempt, report) in standing.into_values() {
+            if !self.has_map_output(attempt) || self.launcher.offer(attempt, &report) {
+                self.coordinator.restore(attempt);
+            }
+        }
+        Ok(Self { ledger: Some(ledger), ..self })
+    }
+
+    pub fn drive(mut self) -> Result<Counters> {
         Interrupts::check()?;
         self.step(Event::Tick, None)?;
         let mut polled = Instant::now();
         while !self.finished {
-            let ended = self.launcher.wait(POLL);
+            let news = self.launcher.wait(&self.coordinator, POLL)?;
             Interrupts::check()?;
-            match ended {
-                Some((attempt, Ok(report))) => self.step(
+            match news {
+                Some(News::Ended(attempt, Ok(report))) => self.step(
                     Event::Succeeded { attempt, work_bytes: report.work_bytes },
-                    Some(report),
+                    Some(*report),
                 )?,
-                Some((attempt, Err(error))) => self.fail(attempt, error)?,
+                Some(News::Ended(attempt, Err(error))) => self.fail(attempt, error)?,
+                Some(News::Lost(attempt)) => {
+                    self.stop(attempt, [Counter::KilledMaps, Counter::KilledReduces]);
+                    self.step(Event::Lost(attempt), None)?;
+                }
+                Some(News::Changed(event)) => self.step(event, None)?,
+                Some(News::Warning(warning)) => self.reporter.warn(warning),
                 None => {}
             }
             if polled.elapsed() >= POLL {
@@ -113,9 +106,9 @@ impl<'a> Driver<'a> {
     }
 
     fn poll(&mut self) -> Result {
-        let (mut done, mut status) =
-            ([self.mapped_splits as f64, self.loads.len() as f64], String::new());
-        let mut fractions = std::collections::BTreeMap::new();
+        let committed = |kind| self.coordinator.committed_width(kind) as f64;
+        let mut done = [TaskKind::Map, TaskKind::Reduce].map(committed);
+        let (mut fractions, mut status) = (BTreeMap::new(), String::new());
         for attempt in self.coordinator.running().collect::<Vec<_>>() {
             let progress = self.launcher.progress(attempt);
             // An attempt that has read everything has not finished, and its twin is not extra work.
@@ -149,18 +142,15 @@ impl<'a> Driver<'a> {
             Event::Failed { attempt, may_retry: error.kind() == ErrorKind::Task },
             &mut actions,
         );
+        let tries = attempt.number - self.policy.first_number + 1;
         if actions.contains(&Action::FailJob(attempt)) {
-            let tries = if attempt.number == 0 {
-                String::new()
-            } else {
-                format!(", after {} attempts", attempt.number + 1)
-            };
+            let tries =
+                if tries == 1 { String::new() } else { format!(", after {tries} attempts") };
             return Err(error.context(format_args!("{}{tries}", attempt.task)));
         }
         let cause = error.to_string();
         self.reporter.warn(format!(
-            "attempt {} of {} failed: {}",
-            attempt.number + 1,
+            "attempt {tries} of {} failed: {}",
             attempt.task,
             cause.lines().next().unwrap_or_default()
         ));
@@ -176,9 +166,14 @@ impl<'a> Driver<'a> {
     fn perform(&mut self, actions: Vec<Action>, mut report: Option<TaskReport>) -> Result {
         for action in actions {
             match action {
-                Action::Launch(attempt) => {
+                Action::Launch { attempt, seat, near_input } => {
                     self.count(attempt, [Counter::LaunchedMaps, Counter::LaunchedReduces]);
-                    self.launcher.launch(attempt, &self.maps)?;
+                    self.counters.add(Counter::DataLocalMaps, near_input.into());
+                    let maps = match attempt.task.kind {
+                        TaskKind::Map => Vec::new(),
+                        TaskKind::Reduce => self.coordinator.committed_maps(),
+                    };
+                    self.launcher.launch(attempt, seat, maps)?;
                 }
                 Action::Kill(attempt) => {
                     self.stop(attempt, [Counter::KilledMaps, Counter::KilledReduces])
@@ -205,19 +200,33 @@ impl<'a> Driver<'a> {
     }
 
     fn commit(&mut self, attempt: AttemptId, report: TaskReport) -> Result {
-        self.committer.commit_attempt(&self.job.attempt_folder(attempt))?;
-        self.counters.add_all(&report.counters);
-        match attempt.task.kind {
-            TaskKind::Map => {
-                self.maps.push(attempt);
-                self.mapped_splits += attempt.width;
-                if self.mapped_splits == self.job.splits.len() {
-                    self.maps.sort();
-                }
-            }
-            TaskKind::Reduce => self.loads.push((attempt.task.index, report.load)),
+        if let Some(ledger) = &mut self.ledger {
+            let moves_files =
+                self.committer.fs.status(&self.job.attempt_folder(attempt))?.is_some();
+            ledger.note(attempt, &report, moves_files)?;
         }
-        Ok(())
+        if self.has_map_output(attempt) {
+            self.launcher.offer(attempt, &report);
+        }
+        self.take_results(attempt, &report)
+    }
+
+    fn has_map_output(&self, attempt: AttemptId) -> bool {
+        attempt.task.kind == TaskKind::Map && self.job.reduces > 0
+    }
+
+    fn take_results(&mut self, attempt: AttemptId, report: &TaskReport) -> Result {
+        let folder = self.job.attempt_folder(attempt);
+        match attempt.task.kind {
+            TaskKind::Map if self.mapped[attempt.task.index] => {
+                self.committer.abort_attempt(&folder);
+                return Ok(());
+            }
+            TaskKind::Map => self.mapped[attempt.splits()].fill(true),
+            TaskKind::Reduce => self.loads.push((attempt.task.index, report.load.clone())),
+        }
+        self.counters.add_all(&report.counters);
+        self.committer.commit_attempt(&folder)
     }
 
     fn stop(&mut self, attempt: AttemptId, counters: [Counter; 2]) {

@@ -1,25 +1,35 @@
 //! What a job says on standard error.
 
 use std::io::{IsTerminal, Write};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use howdah_conf::Configuration;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{JobInfo, Report};
-use crate::{Counters, Result, keys};
+use super::Report;
+use crate::{Counters, Result, keys, lock};
 
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_WARNINGS: usize = 1000;
 
-pub(super) struct Reporter {
+/// What a master has to tell its client.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Board {
+    /// The finished parts of the maps and of the reduces.
+    pub done: [f64; 2],
+    pub status: String,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct Reporter {
+    pub board: Arc<Mutex<Board>>,
     enabled: bool,
     hadoop_lines: bool,
     job_id: String,
     /// Made at the first news of progress, so that a quick job shows none.
     bar: Option<ProgressBar>,
     last_line: (Instant, String),
-    warnings: Vec<String>,
 }
 
 impl Reporter {
@@ -32,17 +42,20 @@ impl Reporter {
             job_id: String::new(),
             bar: None,
             last_line: (Instant::now(), String::new()),
-            warnings: Vec::new(),
+            board: Arc::default(),
         })
     }
 
-    pub fn started(&mut self, job: &JobInfo) {
-        self.job_id = format!("job_{}", job.id);
+    pub fn started(&mut self, id: &str) {
+        self.job_id = format!("job_{id}");
         self.say("INFO", &format!("Running job: {}", self.job_id));
     }
 
     /// The finished parts of the maps and of the reduces.
     pub fn progress(&mut self, done: [f64; 2], status: &str) {
+        let mut board = lock(&self.board);
+        (board.done, board.status) = (done, status.into());
+        drop(board);
         let [map, reduce] = done.map(|fraction| (fraction * 100.0) as u64);
         let line = format!(
             " map {map}% reduce {reduce}%{}{status}",
@@ -64,8 +77,9 @@ impl Reporter {
 
     pub fn warn(&mut self, warning: String) {
         self.say("WARN", &warning);
-        if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(warning);
+        let warnings = &mut lock(&self.board).warnings;
+        if warnings.len() < MAX_WARNINGS {
+            warnings.push(warning);
         }
     }
 
@@ -73,10 +87,10 @@ impl Reporter {
         self.clear();
         self.say("INFO", &format!("Job {} completed successfully", self.job_id));
         self.say("INFO", &counters.to_string());
-        Report { counters, warnings: std::mem::take(&mut self.warnings) }
+        Report { counters, warnings: std::mem::take(&mut lock(&self.board).warnings) }
     }
 
-    fn say(&self, level: &str, message: &str) {
+    pub fn say(&self, level: &str, message: &str) {
         let line = match level {
             _ if !self.enabled => return,
             _ if self.hadoop_lines => format!(

@@ -1,18 +1,17 @@
 //! What the tasks of a running job share.
 
 use std::collections::BTreeMap;
-
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use howdah_fs::{FileSystem, Path};
 
-use super::{SideFiles, Spec};
-use crate::input::Split;
+use super::{SideFiles, Spec, Splits};
 use crate::output::Output;
 use crate::partition::Partitioner;
 use crate::shuffle::{Run, Segment, Store};
 use crate::task::{Attempt, AttemptId, Guard, OutputFiles, TaskKind};
+use crate::yarn::Exchange;
 use crate::{Cluster, Result, Task, keys, lock};
 
 /// The part that users' code can see.
@@ -44,9 +43,7 @@ impl JobInfo {
 pub(crate) struct Running {
     pub spec: Arc<Spec>,
     pub info: Arc<JobInfo>,
-    /// Each with the number of its input.
-    pub splits: Vec<(usize, Split)>,
-
+    pub splits: Splits,
     pub reduces: usize,
     pub threads_per_reduce: usize,
     pub partitioner: Arc<Partitioner>,
@@ -54,6 +51,8 @@ pub(crate) struct Running {
     pub guard: Option<Guard>,
     pub store: Store,
     pub map_outputs: Mutex<BTreeMap<AttemptId, Vec<Arc<Run>>>>,
+    /// In a worker, map output goes through this instead.
+    pub exchange: Option<Exchange>,
     pub output: Arc<Output>,
     pub output_fs: Arc<dyn FileSystem>,
     /// Where attempts make their folders.
@@ -103,8 +102,12 @@ impl Running {
     }
 
     /// One reducer's part of the output of `maps`.
-    pub fn segments(&self, maps: &[AttemptId], partition: usize) -> Vec<Segment> {
-        let outputs = lock(&self.map_outputs);
-        maps.iter().flat_map(|map| &outputs[map]).filter_map(|run| run.segment(partition)).collect()
+    pub fn segments(&self, reduce: &Attempt, maps: &[AttemptId]) -> Result<Vec<Segment>> {
+        if let Some(exchange) = &self.exchange {
+            return exchange.segments(reduce, maps, &self.store);
+        }
+        let (outputs, partition) = (lock(&self.map_outputs), reduce.id.task.index);
+        let runs = maps.iter().flat_map(|map| &outputs[map]);
+        Ok(runs.filter_map(|run| run.segment(partition)).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Side files: private copies, in one folder that every task of the job shares.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,7 +10,7 @@ use howdah_formats::codec::Codec;
 use howdah_fs::{FileKind, FileStatus, FileSystem, FsError, Path, Scratch, ScratchDir, glob};
 
 use super::Spec;
-use crate::{Error, Result, keys};
+use crate::{Cluster, Error, Result, keys};
 
 const MAX_DEPTH: usize = 256;
 
@@ -17,6 +18,14 @@ const MAX_DEPTH: usize = 256;
 pub(crate) struct Entry {
     pub spelling: String,
     pub unpack: bool,
+}
+
+/// One that has been found.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct SideFile {
+    pub source: Path,
+    name: OsString,
+    unpack: bool,
 }
 
 pub(crate) enum SideFiles {
@@ -35,7 +44,7 @@ impl SideFiles {
         }
     }
 
-    pub(super) fn gather(spec: &Spec, scratch: &Scratch) -> Result<Self> {
+    pub fn sources(spec: &Spec) -> Result<Vec<SideFile>> {
         let mut entries: Vec<(String, bool)> =
             spec.side_files.iter().map(|entry| (entry.spelling.clone(), entry.unpack)).collect();
         for (key, unpack) in [(&keys::CACHE_FILES, false), (&keys::CACHE_ARCHIVES, true)] {
@@ -43,10 +52,7 @@ impl SideFiles {
                 spec.cluster.conf().get(key)?.into_iter().map(|spelling| (spelling, unpack)),
             );
         }
-        if entries.is_empty() {
-            return Ok(Self::None);
-        }
-        let (folder, mut sources) = (scratch.folder()?, std::collections::BTreeMap::new());
+        let (mut files, mut sources) = (Vec::new(), std::collections::BTreeMap::new());
         for (spelling, unpack) in entries {
             let (path, name) = spelling
                 .rsplit_once('#')
@@ -69,8 +75,7 @@ impl SideFiles {
                         "the side file {spelling} needs a plain name, as in {path}#name"
                     )));
                 }
-                let target = folder.path().join(&name);
-                match sources.insert(name, status.path.clone()) {
+                match sources.insert(name.clone(), status.path.clone()) {
                     Some(other) if other == status.path => {}
                     Some(other) => {
                         return Err(Error::usage(format!(
@@ -78,44 +83,83 @@ impl SideFiles {
                             status.path
                         )));
                     }
-                    None if unpack => unpack_archive(&*fs, &status.path, &target)?,
-                    None => copy(&*fs, &status, &target, 0)?,
+                    None => files.push(SideFile { source: status.path, name, unpack }),
                 }
             }
+        }
+        Ok(files)
+    }
+
+    pub fn gather(cluster: &Cluster, files: &[SideFile]) -> Result<Self> {
+        if files.is_empty() {
+            return Ok(Self::None);
+        }
+        let folder = Scratch::new(cluster.conf())?.folder()?;
+        for file in files {
+            let ((fs, source), target) =
+                (cluster.resolve(&file.source)?, folder.path().join(&file.name));
+            if file.unpack {
+                unpack_archive(&*fs, &source, &target)?;
+                continue;
+            }
+            // Runnable, as in Hadoop, so that a script needs no run bit of its own.
+            let mut options = File::options();
+            options.write(true).create_new(true).mode(0o700);
+            walk(&*fs, &source, &mut |within, reader| match reader {
+                None => fs::create_dir(within(&target)),
+                Some(reader) => io::copy(reader, &mut options.open(within(&target))?).map(drop),
+            })?;
         }
         Ok(Self::Copied(folder))
     }
 }
 
-fn copy(
-    fs: &dyn FileSystem,
-    source: &FileStatus,
-    target: &std::path::Path,
-    depth: usize,
-) -> Result {
-    let failed = FsError::io("copy the side file", &source.path);
-    match source.kind {
-        FileKind::File => {
-            // Runnable, as on a cluster, so that a script needs no run bit of its own.
-            let (mut from, to) = (
-                fs.open(&source.path)?,
-                File::options().write(true).create_new(true).mode(0o700).open(target),
-            );
-            to.and_then(|mut to| io::copy(&mut from, &mut to)).map_err(failed)?;
+impl SideFile {
+    /// Copies it into `folder`, which is then its source, unless every node can read it already.
+    pub fn share(&mut self, cluster: &Cluster, folder: &Path) -> Result {
+        if !self.source.is_local() {
+            return Ok(());
         }
-        FileKind::Directory if depth < MAX_DEPTH => {
-            let children = fs.list(&source.path)?;
-            fs::create_dir(target).map_err(failed)?;
-            children.iter().try_for_each(|child| {
-                copy(fs, child, &target.join(child.path.name()), depth + 1)
-            })?;
+        let ((local, _), (fs, folder)) = (cluster.resolve(&self.source)?, cluster.resolve(folder)?);
+        // It keeps its own name, which tells an archive's kind.
+        let copy = folder.join(self.source.name());
+        fs.mkdirs(&folder)?;
+        walk(&*local, &self.source, &mut |within, reader| {
+            let path = copy.with_path(within(copy.as_std()));
+            let Some(reader) = reader else { return Ok(fs.mkdir(&path)?) };
+            let mut file = fs.create(&path)?;
+            io::copy(reader, &mut file).and_then(|_| file.close())
+        })?;
+        self.source = copy;
+        Ok(())
+    }
+}
+
+/// Gives a file's place in a copy, from the copy's root.
+type Within<'a> = &'a dyn Fn(&std::path::Path) -> PathBuf;
+/// Takes a file with its reader, or a folder with none.
+type Visit<'a> = &'a mut dyn FnMut(Within<'_>, Option<&mut dyn Read>) -> io::Result<()>;
+
+/// Visits `root` and all below it, each folder before what it holds.
+fn walk(fs: &dyn FileSystem, root: &Path, visit: Visit<'_>) -> Result {
+    let gone = || Error::usage(format!("the side file {root} has been deleted"));
+    let mut waiting = vec![(fs.status(root)?.ok_or_else(gone)?, 0)];
+    while let Some((FileStatus { path, kind, .. }, depth)) = waiting.pop() {
+        let below = path.as_std().iter().skip(root.as_std().iter().count());
+        let within = |copy: &std::path::Path| copy.iter().chain(below.clone()).collect();
+        match kind {
+            FileKind::File => visit(&within, Some(&mut fs.open(&path)?)),
+            FileKind::Directory if depth < MAX_DEPTH => {
+                waiting.extend(fs.list(&path)?.into_iter().map(|child| (child, depth + 1)));
+                visit(&within, None)
+            }
+            _ => {
+                return Err(Error::usage(format!(
+                    "the side file {path} is not a regular file, or lies too deep"
+                )));
+            }
         }
-        _ => {
-            return Err(Error::usage(format!(
-                "the side file {} is not a regular file, or lies too deep",
-                source.path
-            )));
-        }
+        .map_err(FsError::io("copy the side file", &path))?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use howdah_sys::Pages;
 
+use super::packed::Packed;
 use super::records::INDEX_BYTES;
 use super::sort::GATHER_SLACK_BYTES;
 use super::store::{Reservation, Spill, SpillWriter};
@@ -13,30 +14,32 @@ use crate::{Error, Result};
 
 /// Where a block starts. One more marks the end of the run.
 #[derive(Clone, Copy, Default)]
-struct Mark {
-    offset: usize,
-    records_before: usize,
-    key_start: usize,
-    /// Of a spilled block.
-    checksum: u32,
+pub(super) struct Mark {
+    pub offset: usize,
+    pub records_before: usize,
+    pub key_start: usize,
+    /// Of a spilled or packed block.
+    pub checksum: u32,
 }
 
-enum Body {
+pub(super) enum Body {
     Memory { bytes: Pages, _reserved: Reservation },
     Spilled(Spill),
+    Packed(Packed),
 }
 
 pub(crate) struct Run {
-    body: Body,
-    index: Index,
+    pub(super) body: Body,
+    pub(super) index: Index,
 }
 
-struct Index {
-    marks: Vec<Mark>,
+#[derive(Default)]
+pub(super) struct Index {
+    pub marks: Vec<Mark>,
     /// The first key of each block, back to back.
-    keys: Vec<u8>,
+    pub keys: Vec<u8>,
     /// The number of blocks up to the end of each partition.
-    partition_ends: Vec<u32>,
+    pub partition_ends: Vec<u32>,
 }
 
 impl Run {
@@ -95,9 +98,10 @@ impl Segment {
         buffer: &'a mut Vec<u8>,
     ) -> Result<&'a [u8]> {
         let marks = &self.run.index.marks[blocks.start..=blocks.end];
-        let (start, len) = (marks[0].offset, self.bytes(blocks));
+        let (start, len) = (marks[0].offset, self.bytes(blocks.clone()));
         let spill = match &self.run.body {
             Body::Memory { bytes, .. } => return Ok(&bytes[start..start + len]),
+            Body::Packed(packed) => return packed.read(blocks, marks, buffer),
             Body::Spilled(spill) => spill,
         };
         buffer.resize(len.max(buffer.len()), 0);
@@ -132,8 +136,7 @@ pub(crate) struct RunWriter {
 
 impl RunWriter {
     pub(super) fn new(target: Target, block_weight: usize, budget: Budget) -> Self {
-        let index = Index { marks: Vec::new(), keys: Vec::new(), partition_ends: Vec::new() };
-        Self { target, index, next: Mark::default(), block_weight, budget }
+        Self { target, index: Index::default(), next: Mark::default(), block_weight, budget }
     }
 
     /// Adds the records at `places` in the sorter's order to the current partition.

@@ -1,5 +1,6 @@
 //! Where runs are kept: in memory up to the budget, and in nameless scratch files beyond it.
 
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +9,7 @@ use howdah_sys::{NamelessFile, Pages};
 
 use super::run::{Run, RunWriter, Target};
 use super::sort::GATHER_SLACK_BYTES;
-use super::{Budget, Records, Sorter};
+use super::{Budget, Records, Shelf, Sorter};
 use crate::{Result, lock};
 
 const WRITE_BYTES: usize = 1 << 20;
@@ -60,27 +61,48 @@ impl Store {
         writer.finish()
     }
 
-    /// Starts a run at the end of one of `files`, or in a new file that then joins them.
+    /// Keeps the next `len` bytes of `source`. The inner error is the source's.
+    pub fn shelve(&self, source: &mut impl Read, len: usize) -> Result<io::Result<Shelf>> {
+        if let Some(_reserved) = self.reserve(len) {
+            let mut bytes = vec![0; len];
+            return Ok(source.read_exact(&mut bytes).map(|()| Shelf::Memory { bytes, _reserved }));
+        }
+        let mut writer = self.spill_writer(&self.idle)?;
+        for piece in (0..len).step_by(WRITE_BYTES).map(|start| WRITE_BYTES.min(len - start)) {
+            if let Err(error) = source.read_exact(&mut writer.space(piece)?[..piece]) {
+                return Ok(Err(error));
+            }
+            writer.fill(piece);
+        }
+        Ok(Ok(Shelf::Spilled(writer.finish()?)))
+    }
+
+    /// Starts a run in one of `files`.
     pub(super) fn spill(&self, weight: usize, files: &IdleFiles) -> Result<RunWriter> {
+        let block_weight =
+            self.budget.spilled_block_weight(weight, self.spilled_weight.load(Relaxed));
+        Ok(RunWriter::new(Target::Spill(self.spill_writer(files)?), block_weight, self.budget))
+    }
+
+    /// Writes at the end of one of `files`, or in a new file that then joins them.
+    fn spill_writer(&self, files: &IdleFiles) -> Result<SpillWriter> {
         let idle = lock(files).pop();
         let spill = match idle {
             Some(spill) => spill,
             None => Spill { file: Arc::new(self.scratch.file()?), start: 0 },
         };
-        let writer = SpillWriter {
+        Ok(SpillWriter {
             spill,
             written_bytes: 0,
             buffer: Vec::new(),
             filled: 0,
             return_to: files.clone(),
-        };
-        let block_weight =
-            self.budget.spilled_block_weight(weight, self.spilled_weight.load(Relaxed));
-        Ok(RunWriter::new(Target::Spill(writer), block_weight, self.budget))
+        })
     }
 
     fn reserve(&self, bytes: usize) -> Option<Reservation> {
-        let fits = |used: usize| Some(used + bytes).filter(|&used| used <= self.budget.store_bytes);
+        let fits =
+            |used: usize| used.checked_add(bytes).filter(|&used| used <= self.budget.store_bytes);
         let runs = Arc::strong_count(&self.used_bytes);
         (runs < MAX_MEMORY_RUNS && self.used_bytes.try_update(Relaxed, Relaxed, fits).is_ok())
             .then(|| Reservation { bytes, used_bytes: self.used_bytes.clone() })
@@ -88,7 +110,7 @@ impl Store {
 }
 
 /// A share of the store's memory.
-pub(super) struct Reservation {
+pub(crate) struct Reservation {
     bytes: usize,
     used_bytes: Arc<AtomicUsize>,
 }
@@ -100,7 +122,7 @@ impl Drop for Reservation {
 }
 
 /// A place in a scratch file.
-pub(super) struct Spill {
+pub(crate) struct Spill {
     file: Arc<(NamelessFile, Path)>,
     start: usize,
 }

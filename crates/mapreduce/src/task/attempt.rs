@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
 
 use crate::counters::Counter;
 use crate::{Counters, Error, ErrorKind, Result, lock};
 
 /// The two halves of a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TaskKind {
     /// Reads splits.
     Map,
@@ -23,13 +25,13 @@ impl TaskKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TaskId {
     pub kind: TaskKind,
     pub index: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct AttemptId {
     pub task: TaskId,
     pub number: usize,
@@ -56,7 +58,7 @@ impl fmt::Display for AttemptId {
 }
 
 /// How far an attempt has come.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// Bytes taken in, after decompression. Attempts are compared by this rate.
     pub work_bytes: u64,
@@ -75,6 +77,8 @@ const KILLED: u8 = 2;
 
 pub(crate) struct Attempt {
     pub id: AttemptId,
+    /// How many runs of map output it has written for other containers.
+    pub exported_runs: AtomicUsize,
     state: AtomicU8,
     work_bytes: AtomicU64,
     done_bytes: AtomicU64,
@@ -89,6 +93,7 @@ impl Attempt {
         let (status, counters) = Default::default();
         Arc::new(Self {
             id,
+            exported_runs: AtomicUsize::new(0),
             state: AtomicU8::new(RUNNING),
             work_bytes,
             done_bytes,

@@ -54,10 +54,17 @@ impl SortSink {
             kept.count,
             (job.reduces > 1).then_some((&self.partitions, job.reduces)),
         );
-        let run = job.store.keep(&self.sorter, kept)?;
-        task.counters.add(Counter::MaterializedBytes, kept.bytes.len());
-        task.counters.add(Counter::SpilledRecords, if run.is_spilled() { kept.count } else { 0 });
-        self.runs.push(run);
+        let (bytes, is_spilled) = match &job.exchange {
+            Some(exchange) => {
+                (exchange.export(&task.attempt, (&self.sorter, kept), &job.store.budget)?, true)
+            }
+            None => {
+                let run = self.runs.push_mut(job.store.keep(&self.sorter, kept)?);
+                (kept.bytes.len(), run.is_spilled())
+            }
+        };
+        task.counters.add(Counter::MaterializedBytes, bytes);
+        task.counters.add(Counter::SpilledRecords, if is_spilled { kept.count } else { 0 });
         records.clear();
         Ok(())
     }

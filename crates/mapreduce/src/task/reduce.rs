@@ -19,7 +19,7 @@ use crate::{ErrorKind, Result, lock};
 const HOT_KEYS: usize = 3;
 
 /// What a reducer was given, to tell whether a job is lopsided.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Load {
     pub records: usize,
     /// The largest groups: their sizes and encoded keys, from the largest down.
