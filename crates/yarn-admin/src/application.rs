@@ -187,14 +187,17 @@ fn prioritize(session: &mut Session, id: ApplicationId, priority: i32) -> Result
     let application_priority = Priority { priority };
     let reply =
         session.call(UpdateApplicationPriority { application_id: id, application_priority })?;
-    session.screen.say(match reply.application_priority.priority {
-        now if now == priority => {
-            format!("Successfully updated the application {id} with priority '{priority}'")
-        }
-        now => format!(
-            "The priority of {id} is {now}: the cluster allows none higher, or it has ended"
-        ),
-    })
+    let now = reply.application_priority.priority;
+    if now == priority {
+        return session
+            .screen
+            .say(format!("Successfully updated the application {id} with priority '{now}'"));
+    }
+    session.screen.complain(format_args!("Its priority is {now}."));
+    session.screen.say(format_args!(
+        "Updated priority of an application  {id} to cluster max priority OR keeping old priority \
+         as application is in final states"
+    ))
 }
 
 fn limit_life(session: &mut Session, id: ApplicationId, seconds: u32) -> Result {

@@ -153,7 +153,7 @@ fn status(session: &mut Session, id: ContainerId) -> Result<u8> {
         ("LOG-URL", &it.log_url),
         ("Host", &it.node_id),
         ("NodeHttpAddress", &it.node_http_address),
-        ("ExposedPorts", &"N/A"),
+        ("ExposedPorts", &""),
         ("Diagnostics", &it.diagnostics_info),
     ])?;
     Ok(0)

@@ -34,7 +34,7 @@ pub(super) fn status(session: &mut Session, job: &Job) -> Result {
     if let (Source::Nobody(reason), Some(it)) = (&job.source, &job.application) {
         let state = state_of(it);
         let done = if state == "SUCCEEDED" { "1.0" } else { "N/A" };
-        let failure = if ["FAILED", "KILLED"].contains(&state) { &it.diagnostics } else { "" };
+        let failure = if ["FAILED", "KILLED"].contains(&state) { &it.diagnostics } else { " " };
         head(session, job_id, ["N/A", url, "N/A", "N/A", "N/A", done, done, state], failure)?;
         session
             .screen
@@ -57,7 +57,7 @@ pub(super) fn status(session: &mut Session, job: &Job) -> Result {
         &it.job_file, if it.tracking_url.is_empty() { url } else { &it.tracking_url },
         &it.is_uber.to_string(), &maps, &reduces,
         &format!("{:?}", it.map_progress), &format!("{:?}", it.reduce_progress), state,
-    ], if state == "FAILED" { &it.diagnostics } else { "" })?;
+    ], if state == "FAILED" { &it.diagnostics } else { " " })?;
 
     groups.sort_by_cached_key(|group| (!OWN_GROUPS.contains(&&*group.name), group.name.clone()));
     let count = groups.iter().map(|it| it.counters.len()).sum::<usize>();

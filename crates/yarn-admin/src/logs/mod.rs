@@ -70,6 +70,9 @@ pub(crate) fn run(session: &mut Session, args: &[&str]) -> Result<u8> {
         code |= from_nodes(session, &query, &mut output, report)?;
     }
     if !output.containers.is_empty() {
+        if output.show == Show::Nodes {
+            session.screen.say("")?;
+        }
         return Ok(code);
     }
     let cause = match &report {
