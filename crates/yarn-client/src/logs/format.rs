@@ -150,6 +150,20 @@ mod tests {
         }
     }
 
+    /// Hadoop 3.5 wrote these, with chunks of 200 bytes.
+    #[test]
+    fn apaches_files_are_read() {
+        let plain = include_bytes!("samples/apache-none.tfile");
+        for file in [&plain[..], include_bytes!("samples/apache-gz.tfile")] {
+            let expected = (1..=2).flat_map(|number| {
+                let id = format!("container_7_0001_01_00000{number}");
+                let lines = b"line\n".repeat(100 * number);
+                [(id.clone(), "stderr".into(), vec![]), (id, "stdout".into(), lines)]
+            });
+            assert_eq!(all(file).unwrap(), Logs::from_iter(expected));
+        }
+    }
+
     #[test]
     fn a_cut_is_an_error_and_no_damage_panics() {
         for compress in [false, true] {
