@@ -26,6 +26,10 @@ impl State {
         *until_ms = expiry_ms.max(now_ms() + BAR_MS).max(*until_ms);
     }
 
+    pub fn bar_application(&mut self, id: ApplicationId) {
+        self.barred_applications.insert(id, now_ms() + BAR_MS);
+    }
+
     fn containers_of(&self, id: ApplicationId) -> impl Iterator<Item = (&ContainerId, &Container)> {
         self.containers.iter().filter(move |(container, _)| container.application() == id)
     }
@@ -48,10 +52,9 @@ impl Node {
         }
     }
 
-    /// Begins to end an application.
+    /// Begins to clear an application from this node.
     pub fn finish(self: &Arc<Self>, id: ApplicationId) {
         let state = &mut *self.state();
-        state.barred_applications.insert(id, now_ms() + BAR_MS);
         let record = match state.applications.get_mut(&id) {
             Some(record) if record.is_finishing => return,
             Some(record) => {

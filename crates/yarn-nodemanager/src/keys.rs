@@ -32,6 +32,8 @@ howdah_conf::keys! {
     MONITOR_INTERVAL: Duration = "yarn.nodemanager.container-monitor.interval-ms", default "1000";
     /// A cgroup (version 2) under which each container gets its own. Without it, the parent of the node's own cgroup, if systemd has delegated that.
     CGROUP: String = "howdah.nodemanager.cgroup", default "";
+    /// How containers are run. Any other value asks for isolation that Howdah does not give, and stops the start.
+    EXECUTOR: String = "yarn.nodemanager.container-executor.class", default "org.apache.hadoop.yarn.server.nodemanager.DefaultContainerExecutor";
     /// The time from SIGTERM to SIGKILL when a container is stopped.
     GRACE: Duration = "yarn.nodemanager.sleep-delay-before-sigkill.ms", default "250";
     /// The variables that containers inherit from the node.

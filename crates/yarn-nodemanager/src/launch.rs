@@ -90,14 +90,12 @@ pub fn launch(
 fn link(work: &Path, links: &[(String, PathBuf)]) -> io::Result<()> {
     let mut all = BTreeMap::new();
     for (name, target) in links {
-        match name.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/')) {
-            // MapReduce names a folder of jars so, to have each of them linked.
-            Some(folder) => all.extend(
-                folders::list(target)
-                    .into_iter()
-                    .filter_map(|entry| Some((work.join(folder).join(entry.file_name()?), entry))),
-            ),
-            None => drop(all.insert(work.join(name), target.clone())),
+        if Path::new(name).ends_with("*") {
+            // MapReduce names a folder of jars so, to have each linked in the working folder itself.
+            let entries = folders::list(target).into_iter();
+            all.extend(entries.filter_map(|entry| Some((work.join(entry.file_name()?), entry))));
+        } else {
+            all.insert(work.join(name), target.clone());
         }
     }
     // Folders first, so that no link is made through another, into the cache.

@@ -11,7 +11,7 @@ use crate::folders::{self, APPLICATION_CACHE, USER_CACHE};
 use crate::node::{Node, claim};
 use crate::process::{Outcome, Process};
 use crate::queue::Event;
-use crate::store::{Ending, Store, warn_unless_saved};
+use crate::store::{ContainerRecord, Ending, Store, warn_unless_saved};
 
 pub const NODE_STOPPED: &str = "The container's node was stopped.";
 const KILL_TIME: Duration = Duration::from_secs(30);
@@ -82,12 +82,15 @@ pub fn kill_containers(recovery_dir: &Path) -> io::Result<usize> {
             record.stop.get_or_insert(Ending::new(exits::ABORTED, NODE_STOPPED));
             warn_unless_saved(store.save_container(&record));
             let found = Process::find(&store.container_folder(record.grant.container_id));
-            stopping.extend(found.inspect(Process::stop));
+            stopping.extend(found.inspect(Process::stop).map(|process| (record, process)));
         }
         let mut count = 0;
-        for process in stopping {
+        for (record, process) in stopping {
             tokio::time::timeout(KILL_TIME, process.ended()).await?;
-            count += usize::from(!matches!(process.outcome(), Outcome::Exited(_)));
+            if !matches!(process.outcome(), Outcome::Exited(_)) {
+                store.save_container(&ContainerRecord { end: record.stop.clone(), ..record })?;
+                count += 1;
+            }
         }
         Ok(count)
     })

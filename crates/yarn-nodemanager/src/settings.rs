@@ -51,6 +51,10 @@ impl Settings {
         if !["none", "gz"].contains(&conf.get(&logs::keys::COMPRESSION)?.trim()) {
             return Err(conf.reject(&logs::keys::COMPRESSION, "none or gz").into());
         }
+        if conf.get(&keys::EXECUTOR)?.trim() != keys::EXECUTOR.info().default {
+            let accepted = "no value, as containers run as the user who runs the node";
+            return Err(conf.reject(&keys::EXECUTOR, accepted).into());
+        }
         let recovery_dir = conf.get(&keys::RECOVERY_DIR)?;
         Ok(Self {
             local_dirs: folders(conf, &keys::LOCAL_DIRS, "local")?,

@@ -185,3 +185,34 @@ pub fn warn_unless_saved(saved: io::Result<()>) {
         tracing::warn!("a restart will not know the node's latest state: cannot write {error}");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_in_format_1_is_read() {
+        let root = tempfile::tempdir().unwrap();
+        // A grant with only its container's id.
+        let grant = b"\x0a\x0e\x0a\x0c\x12\x08\x0a\x04\x08\x01\x10\x07\x10\x01\x18\x02";
+        let container = "containers/container_7_0001_01_000002";
+        for (name, bytes) in [
+            ("VERSION", &b"howdah-nodemanager 1\n"[..]),
+            ("node", b"\x0b\x0a\x01k\x10\x05\x1a\x01\x50\x22\x01b"),
+            ("applications/application_7_0001", b"\x08\x0a\x01u\x12\x01s\x20\x01"),
+            (&format!("{container}/launch"), &[b"\x15", &grant[..], b"\x12\x03\x2a\x01c"].concat()),
+            (&format!("{container}/state"), &[b"\x14", &grant[..], b"\x1a\x02\x08\x06"].concat()),
+        ] {
+            let path = root.path().join(name);
+            folders::make(path.parent().unwrap()).and_then(|()| fs::write(path, bytes)).unwrap();
+        }
+        let store = Store::open(root.path()).unwrap();
+        let NodeRecord { secret, rm_identifier, ports, boot_id } = store.node();
+        assert_eq!((&*secret, rm_identifier, &*ports, &*boot_id), (&b"k"[..], 5, &[80][..], "b"));
+        let (_, application) = store.applications().remove(0);
+        assert!(application.user == "u" && application.is_finishing);
+        assert_eq!(application.shuffle_secret.unwrap(), b"s");
+        let (record, context) = store.containers().remove(0);
+        assert_eq!((record.end.unwrap().exit_status, &*context.command[0]), (3, "c"));
+    }
+}

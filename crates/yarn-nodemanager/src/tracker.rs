@@ -149,7 +149,10 @@ fn obey(node: &Arc<Node>, orders: Orders) {
         state.bar(stop.container_id, 0);
         node.stop(state, stop.container_id, Ending::new(stop.exit_status, stop.diagnostics));
     }
-    orders.finished.into_iter().for_each(|id| node.finish(id));
+    for id in orders.finished {
+        node.state().bar_application(id);
+        node.finish(id);
+    }
     node.forget(&orders.forgotten);
     if let Some(capability) = orders.capability {
         let state = &mut *node.state();

@@ -61,7 +61,7 @@ fn every_kind_of_resource_is_fetched_once_for_all() {
         ("tar", "all.tar", Archive),
     ];
     let resources = resources.map(|(link, name, kind)| resource(&rig, link, name, kind));
-    let words = "set -e; bin/run; ./plain; cat folder/deep/a each/deep/a tar/in/deep/a whole/other/lib/c job.jar/lib/b; echo; ls job.jar/";
+    let words = "set -e; bin/run; ./plain; cat folder/deep/a deep/a tar/in/deep/a whole/other/lib/c job.jar/lib/b; echo; ls job.jar/";
     for serial in 1..=4 {
         rig.start(
             rig.grant(serial, 256),

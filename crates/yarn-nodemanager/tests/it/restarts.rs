@@ -1,5 +1,7 @@
 //! The node's start, its stop, and restarts of it and of its ResourceManager.
 
+use std::os::unix::fs::MetadataExt;
+
 use howdah_security::Secret;
 use howdah_yarn_protocol::exits;
 use howdah_yarn_protocol::proto::ContainerSubState::{CssRunning, CssScheduled};
@@ -25,6 +27,8 @@ fn containers_exits_the_queue_and_the_cache_survive_a_crash() {
     rig.start(rig.opportunistic(4, 1024), with(cached, "cat x"));
     let (node, keeper, process) =
         (rig.grant(0, 0).nm_host_addr, rig.read("keeper"), rig.read("process"));
+
+    assert_eq!(rig.path("state/node").metadata().unwrap().mode() & 0o777, 0o600);
 
     rig.crash();
     rig.go();
@@ -64,6 +68,7 @@ fn a_supervised_stop_leaves_them_until_they_are_killed() {
     rig.shut_down().unwrap();
     assert!(!rig.manager.heard().has_left && is_alive(&process));
     assert_eq!(howdah_yarn_nodemanager::kill_containers(&rig.path("state")).unwrap(), 1);
+    assert_eq!(howdah_yarn_nodemanager::kill_containers(&rig.path("state")).unwrap(), 0);
     assert!(!is_alive(&process));
     rig.boot().unwrap();
     assert_eq!(rig.end_of(1).exit_status, exits::ABORTED);
@@ -143,4 +148,16 @@ fn the_size_comes_from_the_machine_and_named_resources_from_keys() {
     );
     let capability = rig.manager.heard().registration.capability.to_string();
     assert_eq!(capability, format!("<memory:{memory_mib}, vCores:{cores}, disks: 3>"));
+}
+
+#[test]
+fn settings_that_cannot_be_honoured_stop_the_start() {
+    for (key, value) in [
+        ("yarn.nodemanager.container-executor.class", "LinuxContainerExecutor"),
+        ("yarn.nodemanager.aux-services", "mapreduce_shuffle,spark_shuffle"),
+        ("yarn.nodemanager.resource-type.disks", "many"),
+        ("yarn.nodemanager.local-dirs", "hdfs://localhost/x"),
+    ] {
+        assert!(Rig::idle(&[(key, value)]).boot().unwrap_err().contains(key), "{key}");
+    }
 }
