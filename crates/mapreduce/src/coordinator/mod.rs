@@ -248,7 +248,10 @@ impl Coordinator {
         // Events of attempts that are no longer running come late, and mean nothing.
         match event {
             Event::Tick => {}
-            Event::Seated(seat) => drop(self.seats.insert(seat.id, (seat, true))),
+            Event::Seated(seat) => {
+                let is_idle = self.running.values().all(|running| running.seat.id != seat.id);
+                self.seats.insert(seat.id, (seat, is_idle));
+            }
             Event::Unseated(seat) => drop(self.seats.remove(&seat)),
             Event::Progress { attempt, work_bytes, alive } => {
                 return self.progress(now, attempt, work_bytes, alive, out);

@@ -34,7 +34,7 @@ pub(crate) struct Plan {
     /// How many maps, and how many reduces, run at once in this process.
     pub slots: [usize; 2],
     memory_bytes: u64,
-    side_effects: bool,
+    pub side_effects: bool,
 }
 
 impl Plan {

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use howdah_formats::codec::Codec;
+use howdah_formats::archive::Archive;
 use howdah_fs::{FileKind, FileStatus, FileSystem, FsError, Path, Scratch, ScratchDir, glob};
 
 use super::Spec;
@@ -164,24 +164,11 @@ fn walk(fs: &dyn FileSystem, root: &Path, visit: Visit<'_>) -> Result {
     Ok(())
 }
 
-/// Both libraries refuse entries that would land outside `target`.
-fn unpack_archive(fs: &dyn FileSystem, archive: &Path, target: &std::path::Path) -> Result {
-    let (file, name) = (fs.open(archive)?, archive.name().to_string_lossy().to_lowercase());
-    let untar = |stream: Box<dyn Read + Send>| tar::Archive::new(stream).unpack(target);
-    let unpacked = match name.rsplit_once('.').unwrap_or_default() {
-        (_, "zip" | "jar") => zip::ZipArchive::new(io::BufReader::new(file))
-            .and_then(|mut zip| zip.extract(target))
-            .map_err(Into::into),
-        (_, "tar") => untar(Box::new(file)),
-        (_, "tgz") => Codec::Gzip.reader(file).and_then(untar),
-        (stem, _) => match Codec::from_file_name(&name).filter(|_| stem.ends_with(".tar")) {
-            Some(codec) => codec.reader(file).and_then(untar),
-            None => {
-                return Err(Error::usage(format!(
-                    "{archive} is not a zip, jar or tar archive by its name; give it with -files"
-                )));
-            }
-        },
-    };
-    Ok(unpacked.map_err(FsError::io("unpack", archive))?)
+fn unpack_archive(fs: &dyn FileSystem, path: &Path, target: &std::path::Path) -> Result {
+    let archive = Archive::from_file_name(&path.name().to_string_lossy()).ok_or_else(|| {
+        Error::usage(format!(
+            "{path} is not a zip, jar or tar archive by its name; give it with -files"
+        ))
+    })?;
+    Ok(archive.unpack(fs.open(path)?, target).map_err(FsError::io("unpack", path))?)
 }

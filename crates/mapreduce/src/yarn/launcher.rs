@@ -162,7 +162,7 @@ impl<'a> ContainerLauncher<'a> {
             hosts: manifest.hosts.clone(),
             nodes: manifest.nodes,
             reduces: plan.reduces,
-            takes_spare: plan.spec.cluster.conf().get(&keys::OPPORTUNISTIC)?,
+            takes_spare: plan.spec.cluster.conf().get(&keys::OPPORTUNISTIC)? && !plan.side_effects,
         });
         let (shuffles, (nodes, waiting)) = (plan.reduces > 0, Default::default());
         Ok(Self {
@@ -185,8 +185,12 @@ impl<'a> ContainerLauncher<'a> {
                 self.nodes.extend(nodes);
                 self.fleet.allocated(now, *reply)
             }
-            Input::Started(seat, started) => self.fleet.started(seat, started),
+            Input::Started(seat, started) => self.fleet.started(now, seat, started),
             Input::Heard(seat, message, replier) => {
+                if matches!(message, Message::Hello) {
+                    // Orders must not go to the process that had this container before.
+                    self.waiting.remove(&seat);
+                }
                 let waits = matches!(message, Message::Await);
                 self.fleet.heard(now, seat, message);
                 match waits {

@@ -55,7 +55,7 @@ fn submit(
     let (application, nodes) = (granted.application_id, nodes.node_reports);
     let (in_master, largest) = (is_tiny(plan, &splits)?, &granted.maximum_capability);
     let worker = worker_size(conf, largest)?;
-    let master = master_size(conf, largest, Some(worker).filter(|_| in_master))?;
+    let master = master_size(conf, largest, in_master.then_some(worker))?;
 
     let hosts: BTreeMap<_, _> =
         nodes.iter().map(|node| (&node.node_id.host, &node.rack_name)).collect();

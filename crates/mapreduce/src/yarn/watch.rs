@@ -10,11 +10,13 @@ use howdah_yarn_protocol::proto::{
 use super::container::Briefing;
 use super::manifest::{self, Outcome};
 use super::wire::{self, Reply, Request};
+use crate::error::Failure;
 use crate::job::{Interrupts, Reporter};
 use crate::{Cluster, Counters, Error, ErrorKind, Result, keys};
 
 /// A job that ends sooner shows no progress, and so its master is not asked.
 const QUIET_TIME: Duration = Duration::from_millis(300);
+const USUAL_WAIT: Duration = Duration::from_secs(2);
 const MASTER_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) fn has_ended(report: &ApplicationReport) -> bool {
@@ -30,6 +32,7 @@ pub(super) struct Watcher<'a> {
     /// The master's number, and the way to it unless a firewall is in between.
     master: Option<(i32, Option<howdah_rpc::Client>)>,
     warnings_shown: usize,
+    began: Instant,
 }
 
 impl<'a> Watcher<'a> {
@@ -39,12 +42,20 @@ impl<'a> Watcher<'a> {
         briefing: &'a Briefing,
         reporter: &'a mut Reporter,
     ) -> Self {
-        Self { client, application_id, briefing, reporter, master: None, warnings_shown: 0 }
+        Self {
+            client,
+            application_id,
+            briefing,
+            reporter,
+            master: None,
+            warnings_shown: 0,
+            began: Instant::now(),
+        }
     }
 
     /// Gives the application's last report. An interruption kills it.
     pub async fn wait(&mut self) -> Result<ApplicationReport> {
-        let (began, application_id) = (Instant::now(), self.application_id);
+        let (began, application_id) = (self.began, self.application_id);
         loop {
             if Interrupts::check().is_err() {
                 let diagnostics = Some("its client was interrupted".into());
@@ -75,11 +86,7 @@ impl<'a> Watcher<'a> {
     async fn show(&mut self, report: &ApplicationReport) {
         let number = self.follow(report);
         if report.yarn_application_state() != ApplicationState::Running || report.rpc_port <= 0 {
-            let cause = report.diagnostics.replace(char::is_control, " ");
-            let done = crate::lock(&self.reporter.board).done;
-            return self
-                .reporter
-                .progress(done, format!("waiting to start: {cause}").trim_end_matches([':', ' ']));
+            return self.show_wait(report);
         }
         let (_, master) = self.master.get_or_insert_with(|| {
             let master = self.client.to(&format!("{}:{}", report.host, report.rpc_port));
@@ -100,6 +107,19 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    fn show_wait(&mut self, report: &ApplicationReport) {
+        // Apache's starts with the time, and goes on with pages of details.
+        let said = report.diagnostics.trim();
+        let said =
+            said.strip_prefix('[').and_then(|said| said.split_once("] ")).map_or(said, |it| it.1);
+        let cause = said.split("  ").next().unwrap_or_default().replace(char::is_control, " ");
+        if self.began.elapsed() > USUAL_WAIT {
+            let (done, status) =
+                (crate::lock(&self.reporter.board).done, format!("not started: {cause}"));
+            self.reporter.progress(done, status.trim_end_matches([':', ' ']));
+        }
+    }
+
     /// What the job has come to, once its application has ended.
     pub fn conclude(
         mut self,
@@ -116,7 +136,10 @@ impl<'a> Watcher<'a> {
                     .into_iter()
                     .skip(self.warnings_shown)
                     .for_each(|it| self.reporter.warn(it));
-                result.map_err(crate::error::Failure::raise)
+                result.map_err(Failure::raise).map_err(|error| match error.kind() {
+                    ErrorKind::Task => Error::new(format!("{error}\n{logs}")),
+                    _ => error,
+                })
             }
             Err(_) if report.yarn_application_state() == ApplicationState::Killed => {
                 Interrupts::check()?;

@@ -9,13 +9,14 @@ use std::time::Duration;
 use howdah_yarn_protocol::ANYWHERE;
 use howdah_yarn_protocol::proto::{ExecutionRequest, ExecutionType, Priority, ResourceRequest};
 
-use super::{Deed, Fleet, MAX_STILLBORN};
+use super::{Deed, Fleet};
 
 /// The priorities of the two kinds.
 pub(super) const GUARANTEED: i32 = 20;
 pub(super) const SPARE: i32 = 30;
 /// How long a job waits for guaranteed containers before it asks for others.
 const PATIENCE: Duration = Duration::from_secs(2);
+const REST: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Asks {
@@ -24,9 +25,16 @@ pub(super) struct Asks {
     /// Since when tasks have waited with no grant.
     unmet_since: Duration,
     is_starved: bool,
+    /// It asks for nothing until then.
+    resting_until: Option<Duration>,
 }
 
 impl Asks {
+    /// Where no container starts, asking again at once would only go round in circles.
+    pub fn rest(&mut self, now: Duration) {
+        self.resting_until = Some(now + REST);
+    }
+
     pub fn note_grant(&mut self, now: Duration, is_spare: bool) {
         if !is_spare {
             self.unmet_since = now;
@@ -50,13 +58,12 @@ impl Fleet {
             }
             true => twin.into(),
         };
-        // Where no container starts, asking again would only go round in circles.
-        let is_futile = self.stillborn >= MAX_STILLBORN && count(&|it| it.is_seated) > 0;
         let starting = count(&|it| it.is_spare == is_spare && !it.is_seated);
-        if is_futile { 0 } else { tasks.saturating_sub(starting) }
+        if self.asks.resting_until.is_some() { 0 } else { tasks.saturating_sub(starting) }
     }
 
     pub(super) fn ask(&mut self, now: Duration) {
+        self.asks.resting_until.take_if(|until| now >= *until);
         let wanted = self.shortfall(false);
         if wanted == 0 {
             self.asks.unmet_since = now;

@@ -1,42 +1,32 @@
 //! A job's containers: which to start, keep and hand back, and what to tell each.
 //!
 //! A plain state machine. It has news for the driver, [`Deed`]s for the cluster, and orders for
-//! workers. `asks` says how many more containers are wanted.
+//! workers. `containers` takes what the cluster says, and `messages` what workers say. `asks` says
+//! how many more containers are wanted.
 //!
 //! A worker runs one attempt after another. It is handed back when it is idle and nothing is left
 //! for it, or at the end of its attempt once the scheduler wants it, so that no work is lost.
 
 mod asks;
+mod containers;
+mod messages;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use howdah_yarn_protocol::exceptions::INVALID_AUX_SERVICE;
-use howdah_yarn_protocol::proto::{
-    AllocateReply, Container, ContainerId, ContainerStatus, NodeId, NodeState, Resource,
-    ResourceRequest,
-};
-use howdah_yarn_protocol::{exits, shuffle};
+use howdah_yarn_protocol::proto::{Container, ContainerId, NodeId, Resource, ResourceRequest};
 
-use super::watch::explain;
-use super::wire::{MapOutput, Message, Order};
+use super::wire::{MapOutput, Order};
 use crate::coordinator::{Demand, Event, Seat};
 use crate::launcher::{News, TaskReport};
-use crate::shuffle::LostOutput;
 use crate::task::{AttemptId, Progress, TaskId, TaskKind};
-use crate::{Error, Result, keys};
 
 /// How a worker ends that has lost its master, or cannot stop an attempt that was killed.
 pub(super) const GAVE_UP: i32 = 75;
 /// An opportunistic worker can be stopped and queued again without a word, so it gets less.
 const SILENCE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(8)];
-/// So many containers in a row that never come to work end the job, unless others do work.
-const MAX_STILLBORN: usize = 8;
-/// So many on one host, and it gets no more.
-const MAX_STILLBORN_ON_HOST: usize = 3;
-const MAX_FETCH_FAILURES: usize = 10;
 
 /// What a node's services said to a start.
 pub(super) type Started = howdah_yarn_client::Result<BTreeMap<String, Vec<u8>>>;
@@ -211,183 +201,6 @@ impl Fleet {
             it.heard.is_some_and(|heard| now - heard > SILENCE[usize::from(it.is_spare)])
         };
         self.seats(is_silent).into_iter().for_each(|seat| self.dismiss(seat));
-    }
-
-    // From the cluster
-
-    pub fn allocated(&mut self, now: Duration, reply: AllocateReply) -> Result {
-        for container in reply.allocated_containers {
-            self.granted(now, container);
-        }
-        for report in reply.updated_nodes {
-            use NodeState::{NsDecommissioning, NsNew, NsRunning};
-            if !matches!(report.node_state(), NsNew | NsRunning | NsDecommissioning)
-                && let Some((_, address)) = self.nodes.get(&report.node_id).cloned()
-            {
-                self.news.push_back(News::Warning(format!("the node {} is lost", report.node_id)));
-                self.seats(|worker| worker.node == report.node_id)
-                    .into_iter()
-                    .for_each(|seat| self.dismiss(seat));
-                self.lose_outputs(&address.unwrap_or_default(), usize::MAX);
-            }
-        }
-        let preempt = reply.preempt.unwrap_or_default();
-        let strict = preempt.strict_contract.into_iter().flat_map(|it| it.container);
-        let wanted = strict.chain(preempt.contract.into_iter().flat_map(|it| it.container));
-        let wanted: BTreeSet<_> = wanted.map(|container| container.id).collect();
-        self.seats(|worker| wanted.contains(&worker.container))
-            .into_iter()
-            .for_each(|seat| self.retire(seat));
-        reply.completed_container_statuses.iter().try_for_each(|status| self.exited(status))
-    }
-
-    fn granted(&mut self, now: Duration, container: Container) {
-        let is_spare = container.priority.priority == asks::SPARE;
-        if self.shortfall(is_spare) == 0 {
-            return self.deeds.push(Deed::Release(container.id));
-        }
-        self.asks.note_grant(now, is_spare);
-        let (seat, number) = (self.seats_made, self.nodes.len());
-        self.nodes.entry(container.node_id.clone()).or_insert((number, None));
-        let worker = Worker {
-            container: container.id,
-            node: container.node_id.clone(),
-            is_spare,
-            address: None,
-            heard: None,
-            is_seated: false,
-            is_leaving: false,
-            partition: None,
-            attempt: None,
-            orders: Vec::new(),
-            told: 0,
-        };
-        self.workers.insert(seat, worker);
-        self.seats_made += 1;
-        self.deeds.push(Deed::Start(seat, Box::new(container)));
-    }
-
-    pub fn started(&mut self, seat: usize, started: Started) -> Result {
-        let Some(worker) = self.workers.get_mut(&seat) else { return Ok(()) };
-        let port = match started {
-            Ok(services) => {
-                services.get(shuffle::SERVICE).and_then(|port| port.first_chunk().copied())
-            }
-            Err(error) if error.is(INVALID_AUX_SERVICE) => None,
-            Err(error) => return self.stillbirth(seat, &error.to_string()),
-        };
-        if port.is_none() && self.layout.reduces > 0 {
-            return Err(Error::usage(format!(
-                "the node {} has no shuffle service; in its yarn-site.xml, add {} to \
-                 yarn.nodemanager.aux-services, and restart it",
-                worker.node,
-                shuffle::SERVICE
-            )));
-        }
-        worker.address =
-            Some(format!("{}:{}", worker.node.host, port.map_or(0, u32::from_be_bytes)));
-        self.nodes.entry(worker.node.clone()).and_modify(|node| node.1 = worker.address.clone());
-        self.seat(seat);
-        Ok(())
-    }
-
-    fn exited(&mut self, status: &ContainerStatus) -> Result {
-        let Some(&seat) = self.seats(|worker| worker.container == status.container_id).first()
-        else {
-            return Ok(());
-        };
-        let (worker, code) = (&self.workers[&seat], status.exit_status);
-        let mut cause = format!("it ended with status {code}: {}", explain(&status.diagnostics));
-        if [exits::RESIDENT_MEMORY, exits::VIRTUAL_MEMORY].contains(&code) {
-            cause += &format!("\nGive workers more with -D {}=MIB", keys::MAP_MEMORY_MIB.name());
-        }
-        match worker.attempt {
-            _ if exits::is_blameless(code) => self.dismiss(seat),
-            _ if worker.heard.is_none() => return self.stillbirth(seat, &cause),
-            Some(attempt) if code != GAVE_UP => {
-                let error = Error::new(format!("its container on {} died; {cause}", worker.node));
-                self.end(attempt);
-                self.dismiss(seat);
-                self.news.push_back(News::Ended(attempt, Err(error)));
-            }
-            _ => self.dismiss(seat),
-        }
-        Ok(())
-    }
-
-    fn stillbirth(&mut self, seat: usize, cause: &str) -> Result {
-        let node = self.workers[&seat].node.clone();
-        self.dismiss(seat);
-        self.stillborn += 1;
-        let on_host = self.stillborn_by_host.entry(node.host.clone()).or_default();
-        *on_host += 1;
-        if *on_host == MAX_STILLBORN_ON_HOST {
-            let shunned =
-                self.stillborn_by_host.values().filter(|count| **count >= MAX_STILLBORN_ON_HOST);
-            if shunned.count() < self.layout.hosts.len() {
-                self.deeds.push(Deed::Shun(node.host.clone()));
-            }
-        }
-        let cause = format!("a worker did not start on {node}; {cause}");
-        if self.stillborn >= MAX_STILLBORN && self.workers.values().all(|it| it.heard.is_none()) {
-            return Err(Error::new(cause));
-        }
-        self.news.push_back(News::Warning(cause.lines().next().unwrap_or_default().into()));
-        Ok(())
-    }
-
-    // From workers
-
-    pub fn heard(&mut self, now: Duration, seat: usize, message: Message) {
-        let Some(worker) = self.workers.get_mut(&seat) else { return };
-        let (is_first, address) = (worker.heard.replace(now).is_none(), worker.address.clone());
-        let (attempt, ending) = match message {
-            Message::Await => return,
-            Message::Hello => {
-                self.stillborn = 0;
-                if !is_first {
-                    // Its node stopped it, and has started it again.
-                    self.unseat(seat);
-                    self.lose_attempt(seat);
-                }
-                return self.seat(seat);
-            }
-            Message::Progress(attempt, progress) => {
-                let update = |it: &mut Running| {
-                    it.progress =
-                        Progress { alive: it.progress.alive || progress.alive, ..progress }
-                };
-                return drop(self.running.entry(attempt).and_modify(update));
-            }
-            Message::Succeeded(attempt, report) => {
-                (attempt, Ok(Box::new(TaskReport { address, ..*report })))
-            }
-            Message::Failed(attempt, failure) => (attempt, Err(failure.raise())),
-            Message::FetchFailed(attempt, lost) => return self.fetch_failed(attempt, lost),
-        };
-        if self.end(attempt).is_some() {
-            self.news.push_back(News::Ended(attempt, ending));
-        }
-    }
-
-    fn fetch_failed(&mut self, attempt: AttemptId, lost: LostOutput) {
-        let Some(running) = self.end(attempt) else { return };
-        if self.lose_outputs(&lost.address, running.outputs) {
-            self.news.push_back(News::Warning(format!("{lost}; those maps run again")));
-            // Their output could not be had either. If the node is well, it gets new ones.
-            for seat in self.seats(|worker| worker.address.as_ref() == Some(&lost.address)) {
-                self.retire(seat);
-            }
-        }
-        let failures = self.fetch_failures.entry(attempt.task).or_default();
-        *failures += 1;
-        self.news.push_back(match *failures {
-            ..MAX_FETCH_FAILURES => News::Lost(attempt),
-            _ => News::Ended(
-                attempt,
-                Err(Error::input(format!("{lost}; check the network between the nodes"))),
-            ),
-        });
     }
 
     // Changes

@@ -1,10 +1,17 @@
 //! The fleet and the coordinator together, on a cluster that the test plays.
 
-use howdah_yarn_protocol::ANYWHERE;
-use howdah_yarn_protocol::proto::{Contract, NodeReport, PreemptedContainer, Preemption, Priority};
+use howdah_yarn_protocol::proto::{
+    AllocateReply, ContainerStatus, Contract, NodeReport, NodeState, PreemptedContainer,
+    Preemption, Priority,
+};
+use howdah_yarn_protocol::{ANYWHERE, exits, shuffle};
 
+use super::containers::MAX_STILLBORN;
 use super::*;
+use crate::Result;
 use crate::coordinator::{Action, Coordinator, MapTask, Phase, Policy};
+use crate::shuffle::LostOutput;
+use crate::yarn::wire::Message;
 
 struct World {
     fleet: Fleet,
@@ -134,7 +141,9 @@ impl World {
 
     fn hire(&mut self, priority: i32, on: usize) -> Option<usize> {
         let seat = self.grant(priority, on)?;
-        self.fleet.started(seat, Ok([(shuffle::SERVICE.into(), vec![0, 0, 0, 2])].into())).unwrap();
+        self.fleet
+            .started(Duration::ZERO, seat, Ok([(shuffle::SERVICE.into(), vec![0, 0, 0, 2])].into()))
+            .unwrap();
         self.hear(seat, Message::Hello);
         Some(seat)
     }
@@ -158,7 +167,8 @@ impl World {
     }
 
     fn exit(&mut self, seat: usize, exit_status: i32, diagnostics: &str) -> Result {
-        let (container_id, diagnostics) = (self.containers[&seat].id, diagnostics.into());
+        let (container_id, diagnostics) =
+            (self.containers.remove(&seat).unwrap().id, diagnostics.into());
         let status =
             ContainerStatus { container_id, exit_status, diagnostics, ..Default::default() };
         self.allocated(AllocateReply {
@@ -197,7 +207,7 @@ fn workers_that_cannot_start_are_explained() {
 
     let mut world = World::new(3, 1);
     let seat = world.grant(asks::GUARANTEED, 0).unwrap();
-    let error = world.fleet.started(seat, Ok(BTreeMap::new())).unwrap_err();
+    let error = world.fleet.started(Duration::ZERO, seat, Ok(BTreeMap::new())).unwrap_err();
     assert!(error.to_string().contains("add mapreduce_shuffle to yarn.nodemanager.aux-services"));
 }
 
