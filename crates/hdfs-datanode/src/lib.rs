@@ -109,6 +109,11 @@ impl DataNode {
         self.rpc_address
     }
 
+    /// Why a NameNode refused its last try to register, if one did. It goes on trying.
+    pub fn refusal(&self) -> Option<String> {
+        lock(&self.node.refusal).clone()
+    }
+
     /// Its figures, under the names that Hadoop's `/jmx` has for them.
     pub fn beans(&self) -> Vec<serde_json::Value> {
         metrics::beans(&self.node)

@@ -1,7 +1,7 @@
 //! What the parts of a DataNode share.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use howdah_hdfs_protocol::proto::{DatanodeId, DatanodeStorage, StorageReport, VolumeInfo};
 use howdah_rpc::Client;
@@ -32,6 +32,8 @@ pub struct Node {
     pub recovery_calls: Semaphore,
     /// Told once the disks belong to a cluster.
     pub joined: Notify,
+    /// Why a NameNode would not take it, until one does.
+    pub refusal: Mutex<Option<String>>,
 }
 
 impl Node {
@@ -55,6 +57,7 @@ impl Node {
             shutdown: Notify::new(),
             recovery_calls: Semaphore::new(MAX_RECOVERY_CALLS),
             joined: Notify::new(),
+            refusal: Mutex::default(),
         }
     }
 

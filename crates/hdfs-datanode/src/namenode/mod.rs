@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use howdah_hdfs_protocol::exceptions::UNREGISTERED_NODE;
 use howdah_hdfs_protocol::proto::{Handshake, Heartbeat, Identity, Register};
-use howdah_rpc::{Client, ClientError, Request};
+use howdah_rpc::{Class, Client, ClientError, Request};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::storage::Feed;
-use crate::{Error, Node, VERSION};
+use crate::{Error, Node, VERSION, lock};
 use commands::Executor;
 
 /// Talks to every member. It ends when all of them belong to another cluster.
@@ -149,7 +149,12 @@ impl Link {
             storages: node.storage_reports(),
             software_version: VERSION.into(),
         };
-        Ok(self.client.call(&register).await?.session)
+        let answer = self.client.call(&register).await;
+        *lock(&node.refusal) = match &answer {
+            Err(ClientError::Remote(it)) if !it.is(Class::RETRIABLE) => Some(it.message.clone()),
+            _ => None,
+        };
+        Ok(answer?.session)
     }
 
     /// Tries a call until it succeeds, or the session is over.
