@@ -12,14 +12,15 @@ const USAGE: &str = "usage: howdah up [--dir DIR] [--nodes N]
        howdah down [--dir DIR]
 
   --dir DIR     the cluster's folder (default: howdah/cluster in $XDG_DATA_HOME or ~/.local/share)
-  --nodes N     how many DataNodes it has (default: 3, or as many as before); it can only grow
+  --nodes N     how many nodes it has, each a DataNode and a NodeManager (default: 3, or as
+                many as before); it can only grow
   --json        print for a program";
 
 /// Gives `None` for any other command.
 pub(crate) fn run(line: &Line) -> Option<Result> {
     let (command, args) = line.words.split_first()?;
     let is_ours = ["up", "status", "down"].contains(&command.as_str());
-    (is_ours && !line.is_hdfs && !line.on_workers).then(|| run_command(line, command, args))
+    (is_ours && line.tool.is_none() && !line.on_workers).then(|| run_command(line, command, args))
 }
 
 fn run_command(line: &Line, command: &str, args: &[String]) -> Result {
@@ -55,7 +56,7 @@ fn run_command(line: &Line, command: &str, args: &[String]) -> Result {
         )));
     }
     let cluster = LocalCluster::new(dir).map_err(Error::usage)?;
-    howdah_daemons::adopt_environment(&cluster.conf_dir())?;
+    howdah_daemons::adopt_environment(&cluster.conf_dir(), None)?;
     let text = match command {
         "up" => cluster.up(nodes),
         "down" => cluster.down(),

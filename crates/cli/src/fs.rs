@@ -8,8 +8,7 @@ use howdah::{Any, Cluster, Configuration, Datum, Path, Result, SequenceFileInput
 use howdah_shell::{RecordFormat, Shell};
 
 pub(crate) fn run(mut conf: Configuration, args: &[String]) -> Result<ExitCode> {
-    let (generic, args) = args.split_at(count_generic_options(args));
-    howdah::apply_generic_options(&mut conf, generic)?;
+    let args = take_generic_options(&mut conf, args)?;
     let cluster = howdah::cluster(conf)?;
     let print = |format, path: &Path, out: &mut dyn Write| {
         print_records(&cluster, format, path, out).map_err(io::Error::other)
@@ -17,8 +16,12 @@ pub(crate) fn run(mut conf: Configuration, args: &[String]) -> Result<ExitCode> 
     Ok(Shell::new(cluster.conf(), cluster.file_systems()).with_records(&print).main(args))
 }
 
-/// They stand before the command, whose own flags may look the same, as in `-expunge -fs`.
-pub(crate) fn count_generic_options(args: &[String]) -> usize {
+/// Applies them, and gives the rest. They stand before the command, whose own flags may look the
+/// same, as in `-expunge -fs` and `fsck / -files`.
+pub(crate) fn take_generic_options<'a>(
+    conf: &mut Configuration,
+    args: &'a [String],
+) -> Result<&'a [String]> {
     let mut count = 0;
     while let Some(arg) = args.get(count) {
         count += match arg.as_str() {
@@ -27,7 +30,9 @@ pub(crate) fn count_generic_options(args: &[String]) -> usize {
             _ => break,
         };
     }
-    count.min(args.len())
+    let (generic, rest) = args.split_at(count.min(args.len()));
+    howdah::apply_generic_options(conf, generic)?;
+    Ok(rest)
 }
 
 fn print_records(

@@ -1,6 +1,7 @@
 //! The options before a command. As in Hadoop's scripts, they may stand in any order.
 
 use howdah::{Error, Result};
+use howdah_daemons::{Role, Tool};
 
 #[derive(Default)]
 pub(crate) struct Line<'a> {
@@ -9,15 +10,15 @@ pub(crate) struct Line<'a> {
     pub on_workers: bool,
     /// The word after `--daemon`.
     pub daemon: Option<&'a str>,
-    /// Whether the command is one of `hdfs`.
-    pub is_hdfs: bool,
+    /// Whose command it is, if not `howdah`'s own.
+    pub tool: Option<Tool>,
     /// The command and its arguments.
     pub words: &'a [String],
 }
 
 impl<'a> Line<'a> {
-    pub fn parse(args: &'a [String], is_hdfs: bool) -> Result<Self> {
-        let mut line = Self { is_hdfs, words: args, ..Self::default() };
+    pub fn parse(args: &'a [String], tool: Option<Tool>) -> Result<Self> {
+        let mut line = Self { tool, words: args, ..Self::default() };
         while let [word, rest @ ..] = line.words {
             let has_value = word == "--config" || word == "--daemon";
             let (option, rest_of_line) = (line.words.split_at_checked(1 + usize::from(has_value)))
@@ -27,22 +28,31 @@ impl<'a> Line<'a> {
                 joined if joined.starts_with("--config=") => line.config = option,
                 "--workers" => line.on_workers = true,
                 "--daemon" => line.daemon = Some(&rest[0]),
-                "hdfs" if !line.is_hdfs => line.is_hdfs = true,
+                name if let (None, Some(tool)) = (line.tool, Tool::named(name)) => {
+                    line.tool = Some(tool);
+                }
                 _ => break,
             }
             line.words = rest_of_line;
         }
-        let names_daemon = line.words.first().is_some_and(|word| crate::hdfs::role(word).is_some());
-        if line.daemon.is_some() && !(line.is_hdfs && names_daemon) {
-            return Err(Error::usage("--daemon is for `hdfs namenode` and `hdfs datanode`"));
+        if line.daemon.is_some() && line.role().is_none() {
+            return Err(Error::usage(
+                "--daemon is for `hdfs namenode`, `hdfs datanode`, `yarn resourcemanager`, \
+                 `yarn nodemanager` and `mapred historyserver`",
+            ));
         }
         Ok(line)
+    }
+
+    /// The daemon that the command names.
+    pub fn role(&self) -> Option<Role> {
+        Role::named(self.tool?, self.words.first()?)
     }
 
     /// The same command, without `--workers` and `--config`.
     pub fn for_a_worker(&self) -> Vec<String> {
         let daemon = self.daemon.into_iter().flat_map(|action| ["--daemon", action]);
-        let options = self.is_hdfs.then_some("hdfs").into_iter().chain(daemon);
+        let options = self.tool.map(Tool::name).into_iter().chain(daemon);
         options.map(String::from).chain(self.words.iter().cloned()).collect()
     }
 }

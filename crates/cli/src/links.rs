@@ -12,6 +12,11 @@ pub(crate) const NAMES: [&str; 4] = ["hadoop", "hdfs", "mapred", "yarn"];
 /// A zip archive with no entries.
 const EMPTY_JAR: [u8; 22] = *b"PK\x05\x06\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
 
+/// Whether there is such a file, other than one that [`lay_out`] has made.
+pub(crate) fn is_real_jar(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file() && it.len() > EMPTY_JAR.len() as u64)
+}
+
 /// Replaces nothing but links to an earlier Howdah. Gives what to tell the user.
 pub(crate) fn lay_out(home: &Path) -> Result<String> {
     let failed = |error: io::Error| {

@@ -1,16 +1,21 @@
 //! The `howdah` executable. Linked as `hadoop`, `hdfs`, `mapred` or `yarn`, it acts as that command.
 
+mod admin;
 mod cluster;
+mod daemon;
 mod fs;
-mod hdfs;
+mod java;
+mod jobs;
 mod line;
 mod links;
+mod usage;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use howdah::{Configuration, Error, GENERIC_OPTIONS, Result};
-use howdah_examples::Example;
+use howdah::{Configuration, Error, Result};
+use howdah_daemons::Tool::{self, Hdfs, Mapred, Yarn};
 
 use line::Line;
 
@@ -18,42 +23,19 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The release whose behaviour Howdah follows.
 const HADOOP_VERSION: &str = "3.5.0";
 
-const USAGE: &str = "Howdah: Hadoop, rewritten in Rust.
-
-usage: howdah [--config DIR | --local] COMMAND
-
-Commands:
-  fs -ls|-put|-get|…    the file system shell, also `hdfs dfs`; see `howdah fs -help`
-  example NAME ARGS…    run an example job; with no name, list them
-  streaming OPTIONS…    run a job whose mapper and reducer are commands
-  jar FILE ARGS…        the same two, spelled as Hadoop's Streaming and examples jars
-  up [--dir DIR] [--nodes N]
-                        start HDFS on this machine, with three DataNodes unless told
-  status [--dir DIR] [--json]
-  down [--dir DIR]      stop it, and keep its data
-  hdfs …                run one daemon, or look after a cluster; see `howdah hdfs --help`
-  links DIR             lay out a HADOOP_HOME, with `hadoop`, `hdfs` and their kin in DIR/bin
-  version
-
-Options:
-  --config DIR          read core-site.xml and its kin from DIR (default: $HADOOP_CONF_DIR,
-                        else that of the cluster that `up` has made)
-  --local               read no configuration
-  --workers             run the command on each host in DIR/workers, by pdsh or ssh
-
-Example:
-  howdah example wordcount README.md";
-
 fn main() -> ExitCode {
+    if let Some(code) = howdah_daemons::keep_container_if_asked() {
+        return code;
+    }
     let ran = howdah::arguments().and_then(|args| run(&args));
     ran.unwrap_or_else(|error| howdah::exit_code::<()>(Err(error)))
 }
 
 fn run(args: &[String]) -> Result<ExitCode> {
     let program = std::env::args_os().next().unwrap_or_default();
-    let program = std::path::Path::new(&program).file_name().unwrap_or_default();
-    let as_hadoop = links::NAMES.iter().any(|link| program == *link);
-    let line = Line::parse(args, program == "hdfs")?;
+    let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    let as_hadoop = links::NAMES.contains(&&*program);
+    let line = Line::parse(args, Tool::named(&program))?;
     if let Some(ran) = cluster::run(&line) {
         return ran.map(|()| ExitCode::SUCCESS);
     }
@@ -61,95 +43,67 @@ fn run(args: &[String]) -> Result<ExitCode> {
         Some(command) if needs_no_settings(command) && !line.on_workers => Configuration::new(),
         _ => howdah::load_configuration(line.config)?.0,
     };
-    let folder = Some(conf.get(&howdah_daemons::keys::CONF_DIR)?).filter(|dir| !dir.is_empty());
-    let folder = folder.as_deref().map(std::path::Path::new);
-    folder.map_or(Ok(()), howdah_daemons::adopt_environment)?;
+    let folder = conf_dir(&conf)?;
+    if let Some(folder) = &folder {
+        howdah_daemons::adopt_environment(folder, line.tool)?;
+    }
     if line.on_workers {
-        howdah_daemons::run_on_workers(folder, &line.for_a_worker())?;
+        howdah_daemons::run_on_workers(folder.as_deref(), &line.for_a_worker())?;
         return Ok(ExitCode::SUCCESS);
     }
     if as_hadoop {
         conf.set(howdah::keys::HADOOP_LOG_LINES.name(), true);
     }
+    dispatch(&line, conf, as_hadoop)
+}
+
+fn dispatch(line: &Line, conf: Configuration, as_hadoop: bool) -> Result<ExitCode> {
     let Some((command, args)) = line.words.split_first() else {
-        let usage = if line.is_hdfs { hdfs::USAGE } else { USAGE };
-        return Err(Error::usage(format!("a command is missing\n\n{usage}")));
+        return Err(Error::usage(format!("a command is missing\n\n{}", usage::of(line.tool))));
     };
-    if line.is_hdfs && command != "version" {
-        return hdfs::run(conf, line.daemon, command, args);
-    }
-    match (command.as_str(), args) {
-        ("fs" | "dfs", _) if command == "fs" || as_hadoop => return fs::run(conf, args),
-        ("example", _) => example(conf, args),
-        ("streaming", _) => streaming(conf, args),
-        ("mapred", [command, args @ ..]) if command == "streaming" => streaming(conf, args),
-        ("jar", _) => jar(conf, args),
-        ("links", [folder]) if !folder.starts_with('-') => print(&links::lay_out(folder.as_ref())?),
-        ("links", [help]) if is_help(help) => print(USAGE),
-        ("links", _) => Err(Error::usage("usage: howdah links DIR")),
-        ("version", _) if as_hadoop => print(&format!(
+    match (line.tool, command.as_str()) {
+        _ if let Some(role) = line.role() => return daemon::run(role, conf, line.daemon, args),
+        (None, "fs") | (Some(Hdfs), "dfs") => return fs::run(conf, args),
+        (None, "dfs") if as_hadoop => return fs::run(conf, args),
+        (Some(Hdfs), "dfsadmin" | "fsck" | "getconf") => return admin::hdfs(conf, command, args),
+        (Some(Yarn), _) if admin::is_of_yarn(command) => return admin::yarn(conf, command, args),
+        (Some(Mapred), "job") => return admin::yarn(conf, command, args),
+        (None, "job") if as_hadoop => return admin::yarn(conf, command, args),
+        (None, "example") => jobs::example(conf, args),
+        (None | Some(Mapred), "streaming") => jobs::streaming(conf, args),
+        (None | Some(Yarn), "jar") => jobs::jar(conf, args),
+        (None, "fetch-jars") => java::fetch(args),
+        (_, "classpath") => java::print_class_path(&conf, args),
+        (None, "links") => match args {
+            [folder] if !folder.starts_with('-') => print(&links::lay_out(folder.as_ref())?),
+            [help] if is_help(help) => print(&usage::of(None)),
+            _ => Err(Error::usage("usage: howdah links DIR")),
+        },
+        (_, "version") if as_hadoop => print(&format!(
             "Hadoop {HADOOP_VERSION}\nThis is Howdah {VERSION}, which follows that release."
         )),
-        ("version" | "--version" | "-V", _) => print(&format!("howdah {VERSION}")),
-        (help, _) if help == "help" || is_help(help) => print(USAGE),
-        _ => Err(Error::usage(format!(
-            "this version of Howdah has no command {command}; see `howdah --help`"
-        ))),
+        (_, "version" | "--version" | "-V") => print(&format!("howdah {VERSION}")),
+        (tool, help) if help == "help" || is_help(help) => print(&usage::of(tool)),
+        (tool, _) => {
+            let tool = tool.map(|tool| format!("{} ", tool.name())).unwrap_or_default();
+            Err(Error::usage(format!(
+                "this version of Howdah has no command {tool}{command}; see `howdah {tool}--help`"
+            )))
+        }
     }
     .map(|()| ExitCode::SUCCESS)
 }
 
-fn example(mut conf: Configuration, args: &[String]) -> Result {
-    let args = howdah::apply_generic_options(&mut conf, args)?;
-    let describe =
-        |example: &Example| format!("{} {}\n      {}", example.name, example.usage, example.about);
-    let notes = format!("With no OUT, the result is printed.\n\n{GENERIC_OPTIONS}");
-    match args.split_first().filter(|(name, _)| !is_help(name)) {
-        Some((name, [only])) if is_help(only) => {
-            print(&format!("usage: howdah example {}\n\n{notes}", describe(Example::named(name)?)))
-        }
-        Some((name, args)) => Example::named(name)?.run(&howdah::cluster(conf)?, args),
-        None => {
-            let all: Vec<_> = howdah_examples::ALL.iter().map(describe).collect();
-            print(&format!(
-                "usage: howdah example NAME [GENERIC OPTIONS] ARGS…\n\n  {}\n\n{notes}",
-                all.join("\n  ")
-            ))
-        }
-    }
-}
-
-fn streaming(mut conf: Configuration, args: &[String]) -> Result {
-    if args.first().is_some_and(|first| is_help(first) || first == "-info") {
-        return print(&format!("{}\n\n{GENERIC_OPTIONS}", howdah_streaming::USAGE));
-    }
-    let args = howdah::apply_generic_options(&mut conf, args)?;
-    howdah_streaming::run(&howdah::cluster(conf)?, &args).map(drop)
-}
-
-/// Hadoop's own two jars are known by name, and need not exist.
-fn jar(conf: Configuration, args: &[String]) -> Result {
-    let name = args
-        .first()
-        .and_then(|jar| jar.rsplit('/').next())
-        .ok_or_else(|| Error::usage("usage: howdah jar FILE ARGS…"))?;
-    // A pattern may have matched several jars, and the main class may follow them.
-    let skipped = args[1..]
-        .iter()
-        .take_while(|arg| arg.ends_with(".jar") || arg.starts_with("org.apache.hadoop.streaming."))
-        .count();
-    match name.strip_prefix("hadoop") {
-        Some(rest) if rest.contains("streaming") => streaming(conf, &args[1 + skipped..]),
-        Some(rest) if rest.contains("examples") => example(conf, &args[1 + skipped..]),
-        _ => Err(Error::usage(format!(
-            "cannot run {name}: this version runs no Java, and stands in only for Hadoop's Streaming and examples jars"
-        ))),
-    }
+/// The folder that `conf` was read from.
+fn conf_dir(conf: &Configuration) -> Result<Option<PathBuf>> {
+    let folder = conf.get(&howdah_daemons::keys::CONF_DIR)?;
+    Ok((!folder.is_empty()).then(|| folder.into()))
 }
 
 /// These work even when the configuration is broken.
 fn needs_no_settings(command: &str) -> bool {
-    is_help(command) || ["help", "links", "version", "--version", "-V"].contains(&command)
+    is_help(command)
+        || ["help", "fetch-jars", "links", "version", "--version", "-V"].contains(&command)
 }
 
 fn is_help(arg: &str) -> bool {

@@ -10,27 +10,9 @@ use std::process::{Child, Command, Stdio};
 use howdah_conf::Configuration;
 
 use crate::pid_file::{self, PidFile};
-use crate::{Error, Result, keys, own_executable, variable};
+use crate::{Error, Result, Role, keys, own_executable, variable};
 
 pub(crate) const READY: &str = "ready\n";
-
-/// What a daemon does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Role {
-    NameNode,
-    DataNode,
-}
-
-impl Role {
-    /// Its subcommand.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NameNode => "namenode",
-            Self::DataNode => "datanode",
-        }
-    }
-}
 
 /// A daemon, which may or may not be running.
 pub struct Daemon {
@@ -50,7 +32,7 @@ impl Daemon {
 
     /// Stops it, if it runs.
     pub fn stop(&self) -> Result {
-        pid_file::stop_all(&[self.pid_file()?]).map(drop)
+        pid_file::stop_all(&[self.pid_file()?], self.role.stop_time()).map(drop)
     }
 
     /// A line about it, and Hadoop's exit code: 0 if it runs, 1 if it died, and 3 if it is stopped.
@@ -90,7 +72,8 @@ impl Daemon {
             "" => command.arg("--local"),
             folder => command.args(["--config", folder]),
         };
-        command.args(["hdfs", "--daemon", "detached", self.role.name()]).args(&self.options);
+        let tool = self.role.tool().name();
+        command.args([tool, "--daemon", "detached", self.role.name()]).args(&self.options);
         // A daemon acts as the superuser, whoever its starter acts as.
         command.env_remove("HADOOP_USER_NAME");
         command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
@@ -102,6 +85,10 @@ impl Daemon {
         let chosen = self.conf.get(&keys::HOME)?.is_empty().then(|| variable("HADOOP_PID_DIR"));
         let folder = self.folder(chosen.flatten(), "pids")?;
         Ok(PidFile(folder.join(format!("{}.pid", self.stem()?))))
+    }
+
+    pub(crate) fn is_running(&self) -> Result<bool> {
+        Ok(self.pid_file()?.holder()?.is_some())
     }
 
     pub(crate) fn log_folder(&self) -> Result<PathBuf> {
@@ -124,11 +111,17 @@ impl Daemon {
     }
 
     fn stem(&self) -> Result<String> {
-        let ident = Some(self.conf.get(&keys::IDENT)?).filter(|ident| !ident.is_empty());
+        let ident = self.conf.get_raw(&ident_key(self.role))?;
+        let ident = ident.or(Some(self.conf.get(&keys::IDENT)?)).filter(|ident| !ident.is_empty());
         let ident = ident.or_else(|| variable("HADOOP_IDENT_STRING"));
         let ident = ident.unwrap_or_else(howdah_security::process_user);
         Ok(format!("hadoop-{ident}-{}", self.role.name()))
     }
+}
+
+/// The key that names the files of one role's daemon.
+pub(crate) fn ident_key(role: Role) -> String {
+    format!("{}.{}", keys::IDENT.name(), role.name())
 }
 
 fn is_full(folder: &Path) -> bool {

@@ -52,5 +52,9 @@ from_messages!(
     howdah_hdfs_client::Error,
     howdah_hdfs_datanode::Error,
     howdah_hdfs_namenode::Error,
+    howdah_job_history::Error,
+    howdah_yarn_client::Error,
+    howdah_yarn_nodemanager::Error,
+    howdah_yarn_resourcemanager::Error,
     tracing::subscriber::SetGlobalDefaultError
 );

@@ -7,7 +7,7 @@ howdah_conf::keys! {
     CONF_DIR: String = "howdah.conf.dir", default "";
     /// The folder for `logs` and `pids`. It outranks `HADOOP_PID_DIR`, but not `HADOOP_LOG_DIR`. Without it, `howdah` under `XDG_DATA_HOME` or `~/.local/share`.
     HOME: String = "howdah.daemon.home", default "";
-    /// Stands in the names of a daemon's log and pid file, to tell it from others on its machine. Without it, `HADOOP_IDENT_STRING`, else the user's name.
+    /// Stands in the names of a daemon's log and pid file, to tell it from others on its machine. The same key followed by a role, such as `.resourcemanager`, outranks it. Without either, `HADOOP_IDENT_STRING`, else the user's name.
     IDENT: String = "howdah.daemon.ident", default "";
     /// How many threads serve a daemon's calls. With 0, one for every two cores, up to 8.
     THREADS: usize = "howdah.daemon.threads", default "0";

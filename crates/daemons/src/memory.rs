@@ -21,11 +21,7 @@ pub(crate) struct Reserve {
 /// Puts the budget into `conf`, unless that has one, and takes the reserve.
 pub(crate) fn budget(role: Role, conf: &mut Configuration) -> Result<Reserve> {
     let most = size("HADOOP_HEAPSIZE_MAX")?.or(size("HADOOP_HEAPSIZE")?);
-    let key = match role {
-        Role::NameNode => &howdah_hdfs_namenode::keys::MEMORY,
-        Role::DataNode => &howdah_hdfs_datanode::keys::MEMORY,
-    };
-    if let Some(bytes) = most
+    if let Some((bytes, key)) = most.zip(role.facts().memory)
         && conf.get(key)?.0 == 0
     {
         conf.set(key.name(), bytes);

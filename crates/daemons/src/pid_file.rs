@@ -16,7 +16,6 @@ use rustix::process::{Flock, FlockType, Pid, Signal, fcntl_getlk, kill_process};
 
 use crate::{Error, Result, make_private_folder, variable};
 
-const DEFAULT_STOP_TIME: Duration = Duration::from_secs(5);
 /// A process that is stuck on a disk outlives even SIGKILL.
 const KILL_TIME: Duration = Duration::from_secs(30);
 
@@ -91,10 +90,11 @@ impl PidFile {
     }
 }
 
-/// Stops these daemons together, by force after `HADOOP_STOP_TIMEOUT` seconds. Gives how many ran.
-pub(crate) fn stop_all(files: &[PidFile]) -> Result<usize> {
+/// Stops these daemons together, by force after `HADOOP_STOP_TIMEOUT` seconds or else `usual`.
+/// Gives how many ran.
+pub(crate) fn stop_all(files: &[PidFile], usual: Duration) -> Result<usize> {
     let seconds = variable("HADOOP_STOP_TIMEOUT").and_then(|text| text.parse::<u32>().ok());
-    let patience = seconds.map_or(DEFAULT_STOP_TIME, |seconds| Duration::from_secs(seconds.into()));
+    let patience = seconds.map_or(usual, |seconds| Duration::from_secs(seconds.into()));
     let (deadline, mut running) = (Instant::now() + patience, 0);
     for file in files {
         running += usize::from(file.signal(Signal::TERM)?);

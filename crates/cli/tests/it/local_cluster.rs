@@ -28,7 +28,7 @@ impl std::ops::Deref for Cluster {
 }
 
 impl Cluster {
-    /// With three DataNodes.
+    /// With three nodes.
     #[track_caller]
     pub fn up() -> Self {
         Self::with(&[])
@@ -43,7 +43,8 @@ impl Cluster {
 
     pub fn unstarted(settings: &[(&str, &str)]) -> Self {
         // A developer's own cluster may want Hadoop's ports back.
-        for port in [8020, 9870, 9866, 9867, 9864] {
+        let yarn = [8030, 8031, 8032, 8033, 8088, 8041, 8042, 13562, 10020];
+        for port in [8020, 9870, 9866, 9867, 9864].into_iter().chain(yarn) {
             claim(port);
         }
         let shell = Shell::new();
@@ -57,10 +58,10 @@ impl Cluster {
     #[track_caller]
     pub fn start(&self, script: &str) -> String {
         let said = self.run(script).0;
-        // No other test may take the NameNode's while it is down.
-        let namenode = self.daemon("nn1");
-        for address in [&namenode["rpc"], &namenode["http"]] {
-            claim(address.as_str().unwrap().rsplit(':').next().unwrap().parse().unwrap());
+        // No other test may take a master's while it is down.
+        let ports = format!("grep -ho 'localhost:[0-9]*' {DIR}/conf/*-site.xml | cut -d: -f2");
+        for port in self.run(&ports).0.lines() {
+            claim(port.parse().unwrap());
         }
         said
     }
@@ -72,7 +73,7 @@ impl Cluster {
         status["daemons"].as_array().unwrap().clone()
     }
 
-    /// `id` is `nn1`, `dn1`, `dn2` and so on.
+    /// `id` is `nn1`, `dn1`, `rm1`, `nm2` and so on.
     #[track_caller]
     pub fn daemon(&self, id: &str) -> Value {
         self.daemons().into_iter().find(|daemon| daemon["id"] == id).unwrap()

@@ -39,9 +39,10 @@ fn crates_depend_only_as_the_architecture_allows() {
         ("examples", "howdah"),
         (
             "daemons",
-            "sys conf fs shell security rpc http hdfs-protocol hdfs-client hdfs-namenode hdfs-datanode hdfs-web",
+            "sys conf fs shell security rpc http hdfs-protocol hdfs-client hdfs-namenode hdfs-datanode hdfs-web \
+             topology yarn-protocol yarn-client yarn-resourcemanager yarn-nodemanager job-history",
         ),
-        ("cli", "howdah examples streaming shell hdfs-admin daemons"),
+        ("cli", "howdah examples streaming shell hdfs-admin yarn-admin daemons"),
         ("sim", "conf rpc consensus hdfs-protocol hdfs-client hdfs-namenode"),
         ("xtask", ""),
     ];
@@ -79,6 +80,13 @@ fn the_configuration_reference_is_current() {
         ("HDFS: the NameNode", howdah_hdfs_namenode::keys::ALL),
         ("HDFS: DataNodes", howdah_hdfs_datanode::keys::ALL),
         ("WebHDFS", howdah_hdfs_web::keys::ALL),
+        ("YARN: clients and servers", howdah_yarn_protocol::keys::ALL),
+        ("YARN: clients", howdah_yarn_client::keys::ALL),
+        ("YARN: the ResourceManager", howdah_yarn_resourcemanager::keys::ALL),
+        ("YARN: NodeManagers", howdah_yarn_nodemanager::keys::ALL),
+        ("YARN: aggregated logs", howdah_yarn_client::logs::keys::ALL),
+        ("The history server", howdah_job_history::keys::ALL),
+        ("Racks", howdah_topology::keys::ALL),
         ("Daemons", howdah_daemons::keys::ALL),
         ("RPC", howdah_rpc::keys::ALL),
         ("HTTP", howdah_http::keys::ALL),

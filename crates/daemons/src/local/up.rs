@@ -1,25 +1,23 @@
-//! `howdah up`: starting whatever is not running, and waiting until the cluster takes writes.
+//! `howdah up`: starting whatever is not running, and waiting until the cluster takes work.
 
 use std::fs::File;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use howdah_conf::Configuration;
-use howdah_hdfs_client::Client;
 use howdah_hdfs_datanode::keys::DATA_DIRS;
-use howdah_hdfs_protocol::proto::get_datanode_report::Which;
-use howdah_hdfs_protocol::proto::{GetDatanodeReport, SafeModeAction, SetSafeMode};
+use howdah_yarn_protocol::{Port, manager_addresses};
 
-use super::ports::{self, Chooser, NodePorts};
-use super::{LocalCluster, NAMENODE_ID, ask, datanode_id, default_dir};
+use super::members::{Member, id};
+use super::ports::{self, Chooser, NodePorts, Ports};
+use super::readiness::{Wait, ask};
+use super::{LocalCluster, default_dir, neighbours};
 use crate::workers::quote;
-use crate::{Daemon, Error, Result, variable};
+use crate::{Daemon, Error, Result, Role, variable};
 
 const DEFAULT_NODES: usize = 3;
-const MAX_NODES: usize = 100;
-const DEFAULT_PORTS: NodePorts = [9866, 9867, 9864];
-/// For daemons that have started to find each other, and to report their blocks.
-const JOIN_TIME: Duration = Duration::from_secs(60);
+pub(super) const MAX_NODES: usize = 100;
+const DATANODE_PORTS: NodePorts = [9866, 9867, 9864];
+const NODEMANAGER_PORTS: NodePorts = [13562, 8041, 8042];
 
 impl LocalCluster {
     /// Makes the cluster if it is new, and starts it. Gives what to tell the user.
@@ -30,63 +28,83 @@ impl LocalCluster {
         std::fs::create_dir_all(self.conf_dir()).map_err(Error::io("create", &self.conf_dir()))?;
         let _lock = self.lock()?;
         let (mut chooser, known) = (Chooser::default(), ports::read(&self.dir)?);
-        let nodes = self.count_nodes(nodes, known.len())?;
-        self.spare_default_ports(&mut chooser);
-        let conf = self.configure(nodes, &mut chooser)?;
+        let nodes = self.count_nodes(nodes, known.datanodes.len())?;
+        chooser.spoken_for = self.ports_spoken_for(neighbours::list());
+        let conf = &self.configure(nodes, &mut chooser)?;
 
-        // It goes first. If another cluster has its port, new DataNodes would join that one.
-        let namenode = self.namenode(&conf);
-        if !is_running(&namenode)? {
-            self.format_if_new(&namenode, nodes)?;
-            namenode.start().map_err(|error| self.explain_namenode(error))?;
+        // They go first. If another cluster has their ports, new nodes would join that one.
+        let namenode = self.namenode(conf);
+        if !namenode.daemon.is_running()? {
+            self.format_if_new(&namenode.daemon, nodes)?;
         }
-        // Clients learn a DataNode's ports from the NameNode, so one that has been taken can change.
-        let mut all = known.clone();
-        all.resize(nodes, DEFAULT_PORTS);
-        let mut stopped = Vec::new();
-        for (index, ports) in all.iter_mut().enumerate() {
-            if !is_running(&self.datanode(&conf, index, *ports))? {
-                ports
-                    .iter_mut()
-                    .try_for_each(|port| chooser.choose(*port).map(|free| *port = free))?;
-                stopped.push(index);
-            }
+        let mut members = vec![namenode, self.resourcemanager(conf)];
+        self.start_together(&members)?;
+
+        let ports = self.place_nodes(conf, known, nodes, &mut chooser)?;
+        for index in 0..nodes {
+            members.push(self.datanode(conf, index, ports.datanodes[index]));
+            members.push(self.nodemanager(conf, index, &ports.nodemanagers)?);
         }
-        if all != known {
-            ports::write(&self.dir, &all)?;
-        }
-        let datanodes: Vec<_> = all
-            .iter()
-            .enumerate()
-            .map(|(index, &ports)| self.datanode(&conf, index, ports))
-            .collect();
-        let starting: Vec<_> = stopped.iter().map(|&index| datanodes[index].launch()).collect();
-        let started: Vec<_> = starting.into_iter().map(|starting| starting?.wait()).collect();
-        for (index, result) in stopped.into_iter().zip(started) {
-            result.map_err(|error| self.explain_datanode(&datanode_id(index), &error))?;
-        }
-        let daemons: Vec<_> = datanodes.iter().chain([&namenode]).collect();
-        ask(&conf, async |client| wait_for_writes(client, &conf, &daemons, &all).await)??;
-        self.greeting(&conf, nodes)
+        members.push(self.historyserver(conf));
+        self.start_together(&members[2..])?;
+        let unfit = ask(conf, async |clients| {
+            Wait::new(&members).for_writes(clients, conf, &ports.datanodes).await?;
+            Wait::new(&members).for_jobs(clients, &ports.nodemanagers).await
+        })??;
+        self.greeting(conf, nodes, &unfit)
     }
 
-    /// Or while the default cluster is down, the commands meant for it would reach this one.
-    fn spare_default_ports(&self, chooser: &mut Chooser) {
-        let other = default_dir().and_then(|dir| dir.canonicalize().ok());
-        let other = other.filter(|dir| self.dir.canonicalize().is_ok_and(|own| own != *dir));
-        let conf = other.and_then(|dir| Self { dir }.load().ok());
-        if let Some(member) = conf.and_then(|conf| howdah_hdfs_namenode::own_member(&conf).ok()) {
-            for address in [member.rpc_address, member.http_address] {
-                let port = address.rsplit(':').next().and_then(|port| port.parse().ok());
-                if let Some(port) = port {
-                    chooser.claim(port);
+    /// Starts those that are not running. Gives the first failure, once all have been heard from.
+    fn start_together(&self, members: &[Member]) -> Result {
+        let launch = |Member { daemon, .. }: &Member| match daemon.is_running()? {
+            true => Ok(None),
+            false => daemon.launch().map(Some),
+        };
+        let starting: Vec<_> = members.iter().map(launch).collect();
+        let started: Vec<_> =
+            starting.into_iter().map(|launched| launched?.map_or(Ok(()), |it| it.wait())).collect();
+        let mut results = members.iter().zip(started);
+        results.try_for_each(|(member, result)| result.map_err(|error| self.explain(member, error)))
+    }
+
+    /// Clients learn a node's ports from its master, so one that has been taken can change.
+    fn place_nodes(
+        &self,
+        conf: &Configuration,
+        known: Ports,
+        nodes: usize,
+        chooser: &mut Chooser,
+    ) -> Result<Ports> {
+        let mut ports = known.clone();
+        for (role, all, usual) in [
+            (Role::DataNode, &mut ports.datanodes, DATANODE_PORTS),
+            (Role::NodeManager, &mut ports.nodemanagers, NODEMANAGER_PORTS),
+        ] {
+            all.truncate(nodes);
+            for index in 0..all.len() {
+                let member = match role {
+                    Role::DataNode => self.datanode(conf, index, all[index]),
+                    _ => self.nodemanager(conf, index, all)?,
+                };
+                if !member.daemon.is_running()? {
+                    let [data, rpc, web] = all[index].map(|port| chooser.keep(port));
+                    all[index] = [data?, rpc?, web?];
                 }
             }
+            while all.len() < nodes {
+                let [data, rpc, web] = usual.map(|port| chooser.choose(port));
+                all.push([data?, rpc?, web?]);
+            }
         }
+        if ports != known {
+            ports::write(&self.dir, &ports)?;
+        }
+        Ok(ports)
     }
 
     fn count_nodes(&self, asked: Option<usize>, known: usize) -> Result<usize> {
-        let last = (known..MAX_NODES).rfind(|&index| self.dir.join(datanode_id(index)).exists());
+        let last =
+            (known..MAX_NODES).rfind(|&index| self.dir.join(id(Role::DataNode, index)).exists());
         match (asked, last.map_or(known, |index| index + 1)) {
             (None, 0) => Ok(DEFAULT_NODES),
             (Some(asked), present) if asked < present => Err(Error::new(format!(
@@ -101,7 +119,7 @@ impl LocalCluster {
             return Ok(());
         }
         let holds_data = |id: &String| self.dir.join(id).join("current").exists();
-        match (0..nodes).map(datanode_id).find(holds_data) {
+        match (0..nodes).map(|index| id(Role::DataNode, index)).find(holds_data) {
             None => {
                 // Those that `up` has made must outlast a power cut. Others may be closed to us.
                 for folder in self.dir.ancestors().skip(1) {
@@ -112,43 +130,43 @@ impl LocalCluster {
             Some(id) => Err(Error::new(format!(
                 "{} holds no namespace, but {} holds the data of one; put the NameNode's folder back, \
                  or give a new --dir to start afresh",
-                self.path(NAMENODE_ID),
+                self.folder(Role::NameNode, 0),
                 self.path(&id)
             ))),
         }
     }
 
-    /// The NameNode knows its keys, but not that `up` can choose their values.
-    fn explain_namenode(&self, error: Error) -> Error {
-        match error.to_string().contains("cannot listen on") {
-            true => Error::new(format!(
-                "{error}\nTo have new ports chosen, delete fs.defaultFS and dfs.namenode.http-address \
-                 from the files in {}.",
-                self.conf_dir().display()
-            )),
-            false => error,
-        }
+    /// A daemon knows its keys, but not which of them `up` chooses.
+    fn explain(&self, Member { id, daemon }: &Member, error: Error) -> Error {
+        let (text, data_key) = (error.to_string(), DATA_DIRS.name());
+        let new_ports = |keys: &str| {
+            let conf_dir = self.path("conf");
+            format!("{text}\nTo have new ports chosen, delete {keys} from the files in {conf_dir}.")
+        };
+        Error::new(match (daemon.role, text.contains("cannot listen on")) {
+            (Role::NameNode, true) => new_ports("fs.defaultFS and dfs.namenode.http-address"),
+            (Role::ResourceManager, true) => new_ports("the yarn.resourcemanager addresses"),
+            (Role::HistoryServer, true) => new_ports("mapreduce.jobhistory.address"),
+            (Role::DataNode, _) if text.contains(data_key) => format!(
+                "{id}: {text}\n`howdah up` sets {data_key} itself. To have {id} start empty, move {} away.",
+                self.path(id)
+            ),
+            (Role::DataNode | Role::NodeManager, _) => format!("{id}: {text}"),
+            _ => text,
+        })
     }
 
-    fn explain_datanode(&self, id: &str, error: &Error) -> Error {
-        let (mut text, key) = (format!("{id}: {error}"), DATA_DIRS.name());
-        if text.contains(key) {
-            let folder = self.path(id);
-            text += &format!(
-                "\n`howdah up` sets {key} itself. To have {id} start empty, move {folder} away."
-            );
-        }
-        Error::new(text)
-    }
-
-    fn greeting(&self, conf: &Configuration, nodes: usize) -> Result<String> {
+    fn greeting(&self, conf: &Configuration, nodes: usize, unfit: &[String]) -> Result<String> {
         let (member, conf_dir) = (howdah_hdfs_namenode::own_member(conf)?, self.conf_dir());
+        let plural = if nodes == 1 { "" } else { "s" };
         let mut text = format!(
-            "HDFS is up at hdfs://{}, with {nodes} DataNode{}. Its data is in {}.\n",
+            "HDFS is up at hdfs://{}, with {nodes} DataNode{plural}. Its data is in {}.\n\
+             YARN is up at {}, with {nodes} NodeManager{plural}.\n",
             member.rpc_address,
-            if nodes == 1 { "" } else { "s" },
-            self.dir.display()
+            self.dir.display(),
+            manager_addresses(conf, Port::Client)?.join(",")
         );
+        text.extend(unfit.iter().map(|line| format!("{line}\n")));
         let replication = conf.get(&howdah_hdfs_protocol::keys::REPLICATION)?;
         if replication < nodes.min(3) {
             text += &format!("New files get {replication} of 3 replicas; see dfs.replication.\n");
@@ -166,67 +184,4 @@ impl LocalCluster {
             ),
         })
     }
-}
-
-fn is_running(daemon: &Daemon) -> Result<bool> {
-    Ok(daemon.pid_file()?.holder()?.is_some())
-}
-
-/// It also makes the user's home folder, which relative paths need.
-async fn wait_for_writes(
-    client: &Client,
-    conf: &Configuration,
-    daemons: &[&Daemon],
-    nodes: &[NodePorts],
-) -> Result {
-    let prefix = conf.get(&howdah_hdfs_client::keys::HOME_PREFIX)?;
-    let home = format!("{}/{}", prefix.trim().trim_end_matches('/'), client.user());
-    let extension = conf.get(&howdah_hdfs_namenode::keys::SAFE_MODE_EXTENSION)?;
-    let (began, mut reported) = (Instant::now(), None);
-    loop {
-        let (cause, all_reported) = match obstacle(client, nodes).await {
-            Ok(None) => {
-                // A quota, say, may refuse it on a cluster that is otherwise well.
-                let _ = client.mkdirs(&home).await;
-                return Ok(());
-            }
-            Ok(Some(obstacle)) => obstacle,
-            Err(error) => (error.to_string(), false),
-        };
-        for daemon in daemons {
-            if !is_running(daemon)? {
-                return Err(Error::new(daemon.status()?.0));
-            }
-        }
-        let waited = all_reported.then(|| reported.get_or_insert_with(Instant::now).elapsed());
-        if waited.is_some_and(|waited| waited > extension.saturating_add(Duration::from_secs(1))) {
-            // Only the refusal of a write says why safe mode is on.
-            let refused =
-                |error| Error::new(format!("the cluster runs, but takes no writes: {error}"));
-            return client.mkdirs(&home).await.map_err(refused);
-        } else if waited.is_none() && began.elapsed() > JOIN_TIME {
-            let logs = daemons[0].log_folder()?;
-            return Err(Error::new(format!(
-                "after {JOIN_TIME:?}, {cause}; see {}",
-                logs.display()
-            )));
-        }
-        let pause =
-            (began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(200));
-        tokio::time::sleep(pause).await;
-    }
-}
-
-/// What keeps the cluster from taking writes, and whether every DataNode has told its blocks.
-async fn obstacle(client: &Client, nodes: &[NodePorts]) -> Result<Option<(String, bool)>> {
-    let live = client.call(&GetDatanodeReport { r#type: Which::Live.into() }).await?.di;
-    for (index, &[port, ..]) in nodes.iter().enumerate() {
-        let node = live.iter().find(|node| node.id.xfer_port == u32::from(port));
-        if node.is_none_or(|node| node.last_block_report_time() == 0) {
-            return Ok(Some((format!("{} has not joined", datanode_id(index)), false)));
-        }
-    }
-    let action = SafeModeAction::SafemodeGet.into();
-    let is_safe = client.call(&SetSafeMode { action, checked: Some(true) }).await?.result;
-    Ok(is_safe.then(|| ("the NameNode is in safe mode".into(), true)))
 }

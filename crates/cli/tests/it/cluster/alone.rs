@@ -27,6 +27,7 @@ fn by_hand() -> Cluster {
         ),
     );
     cluster.refuses("howdah hdfs --daemon start namenode", &["no namespace", "namenode -format"]);
+    assert_says(&cluster.run("howdah hdfs --daemon status namenode || true").0, &["is stopped"]);
     assert_says(&cluster.run("howdah hdfs namenode -format mine").0, &[".data/howdah/dfs/name"]);
     cluster
 }

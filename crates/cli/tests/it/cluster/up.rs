@@ -18,10 +18,22 @@ fn the_readme_from_nothing_to_a_restart() {
     let cluster = Cluster::unstarted(&[]);
     cluster.file("poem", "to be or not to be\n");
     cluster.refuses("howdah status", &["there is no cluster", "`howdah up`"]);
-    assert_says(&cluster.start("howdah up"), &["3 DataNodes", DIR, "Paths now mean HDFS"]);
-    assert_eq!(column(&cluster, "id"), ["nn1", "dn1", "dn2", "dn3"]);
-    assert_eq!(column(&cluster, "role"), ["namenode", "datanode", "datanode", "datanode"]);
-    assert_eq!(column(&cluster, "state"), ["active", "running", "running", "running"]);
+    assert_says(
+        &cluster.start("howdah up"),
+        &["3 DataNodes", "3 NodeManagers", DIR, "Paths now mean HDFS"],
+    );
+    let rows = cluster.run("howdah status | awk 'NR > 1 { print $1, $2, $4 }'").0;
+    let expected = "namenode nn1 active
+datanode dn1 running
+datanode dn2 running
+datanode dn3 running
+resourcemanager rm1 active
+nodemanager nm1 running
+nodemanager nm2 running
+nodemanager nm3 running
+historyserver hs1 running
+";
+    assert_eq!(rows, expected);
 
     for forgetful in ["howdah example wordcount poem counts", "howdah fs -cat poem"] {
         cluster.refuses(forgetful, &["howdah fs -put poem", "--local"]);
@@ -30,10 +42,10 @@ fn the_readme_from_nothing_to_a_restart() {
     let counts = "be\t2\nnot\t1\nor\t1\nto\t2\n";
     assert_eq!(cluster.run("howdah fs -cat 'counts/part-*'").0, counts);
 
-    let addresses = || ["rpc", "http", "transfer"].map(|name| column(&cluster, name));
+    let addresses = || ["rpc", "http", "transfer", "shuffle"].map(|name| column(&cluster, name));
     let before = addresses();
     assert_says(&cluster.run("howdah down").0, &["is down", "data stays"]);
-    assert_eq!(column(&cluster, "state"), ["stopped"; 4]);
+    assert_eq!(column(&cluster, "state"), ["stopped"; 9]);
     cluster.refuses("howdah fs -ls", &["`howdah up`", "--local"]);
     assert_eq!(cluster.run("howdah --local example wordcount poem").0, counts);
 
@@ -41,7 +53,7 @@ fn the_readme_from_nothing_to_a_restart() {
     assert_eq!(cluster.run("howdah fs -cat 'counts/part-*'").0, counts);
     cluster.run("howdah fs -put poem again");
     assert_eq!(addresses(), before);
-    for id in ["nn1", "dn1"] {
+    for id in ["nn1", "dn1", "rm1", "nm1", "hs1"] {
         let log = cluster.log(id);
         assert!(!log.contains("openraft") && !log.contains(" ERROR "), "{log}");
     }
@@ -52,11 +64,13 @@ fn run_again_it_starts_only_what_is_not_running() {
     let cluster = Cluster::up();
     let before = column(&cluster, "pid");
     cluster.kill("dn2");
+    cluster.kill("nm3");
+    let kept = [true, true, false, true, true, true, true, false, true];
     assert_says(&cluster.run("howdah status").0, &["dn2   -        stopped"]);
     cluster.start("howdah up --nodes 4");
     let after = column(&cluster, "pid");
-    assert!(after.len() == 5 && after.iter().all(Value::is_u64), "{after:?}");
-    assert_eq!([0, 1, 2, 3].map(|at| before[at] == after[at]), [true, true, false, true]);
+    assert!(after.len() == 11 && after.iter().all(Value::is_u64), "{after:?}");
+    assert_eq!(before.iter().map(|pid| after.contains(pid)).collect::<Vec<_>>(), kept);
     cluster.refuses("howdah up --nodes 2", &["has 4 DataNodes", "could lose blocks"]);
 }
 
@@ -88,6 +102,16 @@ fn a_named_folder_is_used_only_when_asked_for() {
     other.refuses(&format!("howdah --config {dir}/conf down"), &["--dir"]);
     assert_says(&other.run("howdah down").0, &["no cluster"]);
     assert_says(&other.run(&format!("howdah down --dir {dir}")).0, &["is down"]);
+}
+
+#[test]
+fn a_datanode_that_is_refused_says_why_at_once() {
+    let cluster = Cluster::unstarted(&[("dfs.hosts", "${howdah.conf.dir}/hosts")]);
+    cluster.file(&format!("{DIR}/conf/hosts"), "127.0.0.9\n");
+    let refusal = ["dn1", "the NameNode refuses it", "dfs.hosts", "-refreshNodes"];
+    cluster.refuses("howdah up --nodes 1", &refusal);
+    cluster.file(&format!("{DIR}/conf/hosts"), "127.0.0.1\n");
+    cluster.start("howdah hdfs dfsadmin -refreshNodes; howdah up");
 }
 
 #[test]

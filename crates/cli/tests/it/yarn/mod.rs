@@ -1,0 +1,3 @@
+//! YARN as real processes.
+
+mod daemons;
