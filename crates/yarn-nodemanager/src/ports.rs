@@ -1,6 +1,10 @@
 //! The node's three ports, and its name.
 
+use std::io;
+use std::time::Duration;
+
 use howdah_conf::{Configuration, Key};
+use howdah_rpc::Backoff;
 use howdah_rpc::net::{Listener, Network};
 
 use crate::settings::Settings;
@@ -8,6 +12,18 @@ use crate::store::NodeRecord;
 use crate::{Error, keys};
 
 const USUAL_WEB_PORT: u16 = 8042;
+const RELEASE_TIME: Duration = Duration::from_secs(2);
+
+/// Listens where the node did before. A keeper that is being started holds the old socket for a moment.
+pub async fn listen_again(network: &dyn Network, address: &str) -> io::Result<Listener> {
+    let mut backoff = Backoff::new(RELEASE_TIME);
+    loop {
+        match network.listen(address).await {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse && backoff.pause().await => {}
+            listening => return listening,
+        }
+    }
+}
 
 pub struct Ports {
     /// The node's name.
@@ -49,7 +65,7 @@ impl Ports {
             let host = Some(bind_host.trim()).filter(|it| !it.is_empty()).unwrap_or(&host);
             // Masters and reducers go on calling the port that they were told.
             if let (0, Some(last)) = (port, old.ports.get(which))
-                && let Ok(listener) = network.listen(&format!("{host}:{last}")).await
+                && let Ok(listener) = listen_again(network, &format!("{host}:{last}")).await
             {
                 return Ok(listener);
             }

@@ -19,7 +19,7 @@ use crate::cache::Cache;
 use crate::cgroup::Cgroups;
 use crate::disks::Disks;
 use crate::node::{Node, State, size};
-use crate::ports::Ports;
+use crate::ports::{self, Ports};
 use crate::queue::Queue;
 use crate::settings::Settings;
 use crate::store::{Ending, NodeRecord, Store};
@@ -163,7 +163,7 @@ async fn take_calls(node: &Arc<Node>, network: &dyn Network, mut listener: Liste
             // The ResourceManager has started afresh, so the tokens of the old one must go.
             () = node.until(|state| state.record.secret != secret) => {}
         }
-        listener = match network.listen(&address).await {
+        listener = match ports::listen_again(network, &address).await {
             Ok(listener) => listener,
             Err(cause) => return Error::Listen { address, key: keys::ADDRESS.name(), cause },
         };

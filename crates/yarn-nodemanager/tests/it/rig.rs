@@ -114,7 +114,7 @@ impl Rig {
                 let (ready, stopped) = (move || ready.send(()).unwrap(), async { drop(stopped.await) });
                 let killed = async {
                     if told.await.is_ok() {
-                        stop.send(()).unwrap();
+                        let _ = stop.send(());
                         std::future::pending().await
                     }
                 };
@@ -263,7 +263,9 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        let _ = self.shut_down();
+        if let Err(error) = self.shut_down() {
+            eprintln!("the node had failed: {error}");
+        }
         let _ = howdah_yarn_nodemanager::kill_containers(&self.path("state"));
     }
 }
