@@ -6,7 +6,7 @@ use howdah_yarn_protocol::proto::*;
 
 use crate::options::{MANY, NONE, ONE, Options, misuse, parse};
 use crate::session::{Session, has_ended};
-use crate::text::{all, bare, joined, now_ms, or_na, percent, time};
+use crate::text::{all, bare, joined, label, now_ms, or_na, percent, time};
 use crate::{FAILED, Result};
 
 pub(crate) const USAGE: &str = "\
@@ -141,8 +141,8 @@ fn status(session: &mut Session, id: ApplicationId) -> Result<u8> {
         ("Log Aggregation Status", &or_na(logs)),
         ("Diagnostics", &it.diagnostics),
         ("Unmanaged Application", &it.unmanaged_application),
-        ("Application Node Label Expression", &or_na(it.app_node_label_expression)),
-        ("AM container Node Label Expression", &or_na(it.am_node_label_expression)),
+        ("Application Node Label Expression", &label(it.app_node_label_expression.as_deref())),
+        ("AM container Node Label Expression", &label(it.am_node_label_expression.as_deref())),
     ])?;
     for TimeoutEntry { application_timeout: timeout, .. } in &it.app_timeouts {
         screen.say(format_args!(

@@ -5,7 +5,7 @@ use howdah_yarn_protocol::proto::QueueReport;
 use crate::options::{ONE, Options};
 use crate::screen::one_line;
 use crate::session::Session;
-use crate::text::{bare, decimal, joined};
+use crate::text::{bare, decimal, joined, label};
 use crate::{Result, Screen};
 
 pub(crate) const USAGE: &str = "\
@@ -40,7 +40,6 @@ fn status(screen: &mut Screen, it: &QueueReport) -> Result {
         screen.say(format_args!("Scheduler Name : {scheduler}"))?;
     }
     screen.say(format_args!("Queue Name : {}\nQueue Path : {}", it.queue_name, it.queue_path))?;
-    let label = Some(it.default_node_label_expression().trim()).filter(|label| !label.is_empty());
     screen.fields(&[
         ("State", &bare(it.state().as_str_name())),
         ("Capacity", &share(it.capacity)),
@@ -48,7 +47,7 @@ fn status(screen: &mut Screen, it: &QueueReport) -> Result {
         ("Maximum Capacity", &share(it.maximum_capacity)),
         ("Weight", &decimal(it.weight)),
         ("Maximum Parallel Apps", &it.max_parallel_apps),
-        ("Default Node Label expression", &label.unwrap_or("<DEFAULT_PARTITION>")),
+        ("Default Node Label expression", &label(Some(it.default_node_label_expression()))),
         ("Accessible Node Labels", &it.accessible_node_labels.join(",")),
     ])?;
     let switches = [

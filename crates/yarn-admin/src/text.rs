@@ -20,6 +20,15 @@ pub(crate) fn or_na(value: Option<impl Display>) -> String {
     value.map_or("N/A".into(), |value| value.to_string())
 }
 
+/// A node label. The empty one stands for the nodes that have none.
+pub(crate) fn label(expression: Option<&str>) -> &str {
+    match expression.map(str::trim) {
+        None => "<Not set>",
+        Some("") => "<DEFAULT_PARTITION>",
+        Some(label) => label,
+    }
+}
+
 pub(crate) fn joined(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
 }
