@@ -59,7 +59,7 @@ howdah_conf::keys! {
     /// How long the node keeps logs that were not aggregated, in seconds. With -1, for ever.
     LOCAL_RETENTION_SECS: i64 = "yarn.nodemanager.log.retain-seconds", default "604800";
     /// How long aggregated logs are kept, in seconds. With -1, for ever.
-    RETENTION_SECS: i64 = "yarn.log-aggregation.retain-seconds", default "2592000";
+    RETENTION_SECS: i64 = "yarn.log-aggregation.retain-seconds", default "-1";
     /// The node's services: `mapreduce_shuffle`, or none.
     SERVICES: Vec<String> = "yarn.nodemanager.aux-services", default "mapreduce_shuffle";
     /// Where the node serves map output. With 0, a free port, which it keeps across restarts.
