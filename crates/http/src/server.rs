@@ -87,6 +87,8 @@ impl<P: Pages> Server<P> {
             "/metrics" | "/prom" if reads => {
                 Response::new(StatusCode::OK, prometheus::TYPE, prometheus::page(&beans()))
             }
+            // Hadoop's web clients ask this first, to learn whether they must authenticate.
+            _ if request.method == Method::OPTIONS => Response::text(StatusCode::OK, ""),
             _ => self.pages.answer(&mut request).await.unwrap_or_else(|| {
                 Response::text(StatusCode::NOT_FOUND, "there is no such page; try /jmx or /metrics")
             }),
