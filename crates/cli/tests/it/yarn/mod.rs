@@ -1,3 +1,6 @@
 //! YARN as real processes.
 
 mod daemons;
+mod faults;
+mod gated;
+mod sharing;
