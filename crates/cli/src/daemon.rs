@@ -14,7 +14,7 @@ pub(crate) fn run(
     args: &[String],
 ) -> Result<ExitCode> {
     let rest = howdah::apply_generic_options(&mut conf, args)?;
-    let daemon = Daemon { role, conf, options: args.to_vec() };
+    let mut daemon = Daemon { role, conf, options: args.to_vec() };
     let usage = usage::of(Some(role.tool()));
     let rest: Vec<_> = rest.iter().map(String::as_str).collect();
     // The flags answer Hadoop's question about erasing a folder, which Howdah never does.
@@ -33,7 +33,7 @@ pub(crate) fn run(
         }
         (None | Some("detached"), []) => {
             if role == Role::NodeManager {
-                java::complete_environment()?;
+                java::prepare_node(&mut daemon.conf)?;
             }
             let file_systems = howdah::cluster(daemon.conf.clone())?.file_systems().clone();
             match action {

@@ -46,6 +46,8 @@ pub const DECLARED_KEYS: &[&[&howdah_conf::KeyInfo]] = &[
 /// `howdah jar` puts the class path of Hadoop's jars in this variable, and the settings of a
 /// [`LocalCluster`] hand it on to the job's containers.
 pub const JARS_VARIABLE: &str = "HOWDAH_HADOOP_JARS";
+/// A NodeManager that finds those jars only on `HADOOP_CLASSPATH` gives containers that in this one.
+pub const NODE_JARS_VARIABLE: &str = "HOWDAH_NODE_JARS";
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

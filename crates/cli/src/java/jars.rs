@@ -36,6 +36,17 @@ pub(super) fn homes_for_a_node() -> [(&'static str, Option<PathBuf>); 4] {
     PARTS.map(|(name, _)| (name, home.clone()))
 }
 
+/// `HADOOP_CLASSPATH`, if that is where Hadoop's jars are. A setting cannot hold a comma in one.
+pub(super) fn listed_for_a_node() -> Option<String> {
+    let entries = Some(listed()).filter(|it| installed_home().is_none() && has_hadoop(it))?;
+    Some(join(entries)).filter(|text| !text.contains(','))
+}
+
+fn listed() -> Vec<PathBuf> {
+    let text = variable("HADOOP_CLASSPATH").unwrap_or_default();
+    text.split(':').filter_map(|entry| std::path::absolute(entry).ok()).collect()
+}
+
 /// An entry is a folder of classes, a jar, or `FOLDER/*`.
 pub(super) struct ClassPath {
     conf_dir: Option<PathBuf>,
@@ -46,9 +57,7 @@ pub(super) struct ClassPath {
 
 impl ClassPath {
     pub fn find(conf_dir: Option<PathBuf>) -> Result<Self> {
-        let listed = variable("HADOOP_CLASSPATH").unwrap_or_default();
-        let mut extra: Vec<_> =
-            listed.split(':').filter_map(|entry| std::path::absolute(entry).ok()).collect();
+        let mut extra = listed();
         let hadoop = match installed_home() {
             Some(home) => folders_of(&home),
             None if has_hadoop(&extra) => std::mem::take(&mut extra),

@@ -1,7 +1,9 @@
-//! Java jobs: finding Java and Hadoop's `jars`, and doing with them what Hadoop's scripts do.
+//! Java jobs: finding Java and Hadoop's `jars`, for a client or a `node`, and doing with them
+//! what Hadoop's scripts do.
 
 mod fetch;
 mod jars;
+mod node;
 
 use std::io::Write;
 use std::os::fd::AsRawFd;
@@ -15,6 +17,7 @@ use howdah_daemons::{JARS_VARIABLE, variable};
 use crate::{conf_dir, is_help, print};
 pub(crate) use fetch::fetch;
 use jars::ClassPath;
+pub(crate) use node::prepare_node;
 
 /// Without a file of its own, log4j would print neither progress nor counters.
 const LOG_SETTINGS: &str = include_str!("log4j.properties");
@@ -117,24 +120,4 @@ pub(crate) fn print_class_path(conf: &Configuration, args: &[String]) -> Result 
         [help] if is_help(help) => print(USAGE),
         _ => Err(Error::usage(USAGE)),
     }
-}
-
-/// Java's containers find Java and Hadoop by variables of their NodeManager, which Hadoop's
-/// scripts would have set. If one is missing, this starts the command anew with it.
-pub(crate) fn complete_environment() -> Result {
-    let java = program().ok().and_then(|java| java.canonicalize().ok());
-    let java_home = java.filter(|java| java.ends_with("bin/java"));
-    let java_home = java_home.and_then(|java| Some(java.ancestors().nth(2)?.to_path_buf()));
-    let wanted = jars::homes_for_a_node().into_iter().chain([("JAVA_HOME", java_home)]);
-    let changes: Vec<_> = wanted
-        .filter_map(|(name, value)| Some((name, value?)))
-        .filter(|(name, _)| std::env::var_os(name).is_none_or(|old| old.is_empty()))
-        .collect();
-    if changes.is_empty() {
-        return Ok(());
-    }
-    let mut args = std::env::args_os();
-    let mut command = Command::new(std::env::current_exe()?);
-    let error = command.arg0(args.next().unwrap_or_default()).args(args).envs(changes).exec();
-    Err(Error::from(error).context("cannot run this program again"))
 }

@@ -12,7 +12,7 @@ use super::members::id;
 use super::ports::Chooser;
 use super::{LocalCluster, read_if_there, replace};
 use crate::daemon::ident_key;
-use crate::{Error, JARS_VARIABLE, Result, Role, keys};
+use crate::{Error, JARS_VARIABLE, NODE_JARS_VARIABLE, Result, Role, keys};
 
 const END: &str = "</configuration>";
 const EMPTY: &str = "<?xml version=\"1.0\"?>
@@ -76,7 +76,9 @@ impl LocalCluster {
         for (port, why) in MANAGER_PORTS {
             site.add_port(port.key(), "", port as u16, why)?;
         }
-        let class_path = format!("$HADOOP_CONF_DIR,${{env.{JARS_VARIABLE}:-}},{INSTALLED_JARS}");
+        let class_path = format!(
+            "$HADOOP_CONF_DIR,${{env.{JARS_VARIABLE}:-}},${NODE_JARS_VARIABLE},{INSTALLED_JARS}"
+        );
         site.add_named(&[
             ("yarn.nm.liveness-monitor.expiry-interval-ms", "30000", QUICKLY),
             ("yarn.am.liveness-monitor.expiry-interval-ms", "60000", QUICKLY),

@@ -48,11 +48,16 @@ fn a_second_user_is_refused_on_every_listener() {
         cluster.run(&command);
         assert_says(&stranger(&command), &refusal);
     }
-    for (id, listener) in [("nn1", "http"), ("dn1", "http"), ("dn1", "transfer")] {
-        let address = cluster.address(id, listener).replace(':', "/");
+    let masters = cluster.run(&format!("grep -ho 'localhost:[0-9]*' {DIR}/conf/*-site.xml")).0;
+    let nodes =
+        [("dn1", "http"), ("dn1", "transfer"), ("nm1", "rpc"), ("nm1", "http"), ("nm1", "shuffle")];
+    let nodes = nodes.map(|(id, listener)| cluster.address(id, listener));
+    for address in masters.lines().chain(nodes.iter().map(String::as_str)) {
+        let address = address.replace("localhost", "127.0.0.1").replace(':', "/");
         assert_says(&stranger(&format!("bash -c 'cat < /dev/tcp/{address}'")), &refusal);
     }
-    let readable = stranger(&format!("cd {DIR}; find nn1 dn1 logs pids -type f -readable -print0"));
+    let readable =
+        stranger(&format!("cd {DIR}; find nn1 dn1 rm1 nm1 logs pids -type f -readable -print0"));
     assert!(!readable.contains('\0'), "{readable}");
 }
 
@@ -81,7 +86,8 @@ fn a_malformed_or_oversized_frame_costs_only_its_connection() {
     let (before, hdfs) = (cluster.daemons(), cluster.hdfs());
     let mut file = hdfs.create(&"/open".into()).unwrap();
     file.write_all(b"before ").and_then(|()| file.hflush()).unwrap();
-    let addresses = before.iter().flat_map(|it| [&it["rpc"], &it["http"], &it["transfer"]]);
+    let addresses =
+        before.iter().flat_map(|it| ["rpc", "http", "transfer", "shuffle"].map(|name| &it[name]));
     for address in addresses.filter_map(|address| address.as_str()) {
         // Nothing, the start of a call, and the start of a block; then noise, or a vast length.
         for start in [&b""[..], b"hrpc\x09\0\0", b"\0\x1c\x50"] {

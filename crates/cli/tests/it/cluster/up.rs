@@ -38,7 +38,8 @@ historyserver hs1 running
     for forgetful in ["howdah example wordcount poem counts", "howdah fs -cat poem"] {
         cluster.refuses(forgetful, &["howdah fs -put poem", "--local"]);
     }
-    cluster.run("howdah fs -put poem; howdah example wordcount poem counts; test ! -e counts");
+    let job = "howdah fs -put poem; howdah example wordcount poem counts; test ! -e counts";
+    assert_says(&cluster.run(job).1, &["Submitted application"]);
     let counts = "be\t2\nnot\t1\nor\t1\nto\t2\n";
     assert_eq!(cluster.run("howdah fs -cat 'counts/part-*'").0, counts);
 

@@ -50,6 +50,22 @@ fn a_node_has_its_share_of_the_machine_unless_the_settings_give_its_size() {
 }
 
 #[test]
+fn containers_are_told_where_java_and_hadoops_jars_are() {
+    let cluster = Cluster::unstarted(&[]);
+    cluster.file("jdk/bin/java", "").file("lib/hadoop-common-3.5.0.jar", "");
+    cluster.file("show.sh", "echo $JAVA_HOME $HADOOP_MAPRED_HOME \"$HOWDAH_NODE_JARS\"");
+    cluster.start("unset JAVA_HOME; PATH=$PWD/jdk/bin:$PATH HADOOP_CLASSPATH='lib/*' howdah up");
+    // Howdah stands in for it, as the client has no jars to run it with.
+    cluster.file("hadoop-streaming.jar", "the bytes of a jar that is not empty");
+    let said = cluster.run(
+        "echo | howdah fs -put - in
+        howdah jar hadoop-streaming.jar -files show.sh -mapper 'sh show.sh' -input in -output shown
+        howdah fs -cat 'shown/part-*' | sed \"s|$PWD/||g\"",
+    );
+    assert_eq!(said.0, "jdk .data/howdah/hadoop-3.5.0 lib/*\t\n");
+}
+
+#[test]
 fn up_says_why_no_node_takes_work() {
     let key = "yarn.nodemanager.disk-health-checker.min-free-space-per-disk-mb";
     let cluster = Cluster::unstarted(&[(key, "4000000000")]);

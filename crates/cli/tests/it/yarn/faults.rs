@@ -41,10 +41,7 @@ fn a_lost_node_has_its_map_output_made_again() {
     });
     let (_, done) = done.unwrap();
     cluster.kill(&nodemanager(&cluster, &done.node));
-    processes(&cluster)
-        .iter()
-        .any(|it| it.node == done.node)
-        .then(|| kill(&cluster, |it| it.node == done.node));
+    kill(&cluster, |process| process.node == done.node);
     job.open("hold-map-11");
     assert_ne!(job.wait_for(&done.task, 2).node, done.node);
     job.finish();

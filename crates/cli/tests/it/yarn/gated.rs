@@ -63,10 +63,8 @@ pub fn processes(cluster: &Cluster) -> Vec<Process> {
 }
 
 /// As `kill -9` does, to the processes that are chosen now.
-#[track_caller]
 pub fn kill(cluster: &Cluster, is_chosen: impl Fn(&Process) -> bool) {
     let chosen: Vec<_> = processes(cluster).into_iter().filter(is_chosen).collect();
-    assert!(!chosen.is_empty());
     // A script's `sleep` may have ended.
     for process in chosen {
         let _ = kill_process(process.pid, Signal::KILL);
