@@ -111,6 +111,12 @@ pub trait FileSystem: Send + Sync {
         Err(FsError::unsupported("truncate", path))
     }
 
+    /// Closes a file whose writer may have died, so that all it has flushed can be read.
+    /// Where files have no writer of record, there is nothing to do.
+    fn take_from_writer(&self, path: &Path) -> Result<()> {
+        Ok(())
+    }
+
     /// Moves the blocks of `sources` to the end of `target`, and deletes them, in one step.
     fn concat(&self, target: &Path, sources: &[Path]) -> Result<()> {
         Err(FsError::unsupported("concatenate files into", target))

@@ -1,11 +1,18 @@
 //! What users ask of the NameNode alone.
 
+use std::time::Duration;
+
 use howdah_hdfs_protocol::proto::*;
+use howdah_rpc::Backoff;
 
 use crate::{Client, Error, Result};
 
 /// Java's largest number: "to the end" as a length, and "as it is" as a quota.
 pub(crate) const LONG_MAX: u64 = i64::MAX as u64;
+
+/// Longer than Apache's DataNodes take to hear of a recovery. All the rounds last two minutes.
+const FIRST_RECOVERY_TIME: Duration = Duration::from_secs(4);
+const RECOVERY_ROUNDS: u32 = 5;
 
 /// # Looking
 impl Client {
@@ -131,6 +138,23 @@ impl Client {
             .call(&RecoverLease { src: path.into(), client_name: self.new_holder() })
             .await?
             .result)
+    }
+
+    /// Does [`recover_lease`](Self::recover_lease), and waits until the file is closed.
+    pub async fn close_by_force(&self, path: &str) -> Result<()> {
+        for round in 0..RECOVERY_ROUNDS {
+            if self.recover_lease(path).await? {
+                return Ok(());
+            }
+            // Asking again begins the recovery anew, so each round is given longer.
+            let mut backoff = Backoff::new(FIRST_RECOVERY_TIME * (1 << round));
+            while backoff.pause().await {
+                if self.is_closed(path).await? {
+                    return Ok(());
+                }
+            }
+        }
+        Err(Error::other("its last block cannot be recovered; start the DataNodes that hold it"))
     }
 
     /// Sets how many replicas a file has. Gives `false` if it is not a file.

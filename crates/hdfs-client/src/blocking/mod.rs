@@ -202,6 +202,10 @@ impl FileSystem for Hdfs {
         self.run("truncate", path, async |client, path| client.truncate(path, length_bytes).await)
     }
 
+    fn take_from_writer(&self, path: &Path) -> Result<()> {
+        self.run("recover", path, async |client, path| client.close_by_force(path).await)
+    }
+
     fn concat(&self, target: &Path, sources: &[Path]) -> Result<()> {
         let sources = sources.iter().map(text).collect::<Result<Vec<_>>>()?;
         self.run("concatenate files into", target, async |client, path| {

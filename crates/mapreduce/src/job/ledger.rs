@@ -26,6 +26,8 @@ impl Ledger {
         for path in (1..master).map(path) {
             let mut bytes = Vec::new();
             if fs.status(&path)?.is_some() {
+                // If its DataNodes have restarted, an open file cannot be read.
+                fs.take_from_writer(&path)?;
                 fs.open(&path)?.read_to_end(&mut bytes).map_err(FsError::io("read", &path))?;
             }
             // The last entry may be cut short. Nothing was done on the strength of it.

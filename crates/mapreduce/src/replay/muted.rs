@@ -57,6 +57,7 @@ impl FileSystem for Muted {
         create_with(path: &Path, options: &CreateOptions) -> Box<dyn FileWriter> = Box::new(Nowhere);
         append(path: &Path, new_block: bool) -> Box<dyn FileWriter> = Box::new(Nowhere);
         truncate(path: &Path, length_bytes: u64) -> bool = true;
+        take_from_writer(path: &Path) -> () = ();
         concat(target: &Path, sources: &[Path]) -> () = ();
         mkdir(path: &Path) -> () = ();
         mkdirs(path: &Path) -> () = ();

@@ -104,3 +104,13 @@ fn a_slow_node_is_overtaken() {
     job.open("hold-map");
     assert!(job.finish().iter().any(|start| start.task == slow.task && start.node != slow.node));
 }
+
+#[test]
+fn a_job_outlasts_down_and_up() {
+    let cluster = small_cluster(&[]);
+    let job = GatedJob::start(&cluster, 3, &["hold-reduce"], "");
+    job.wait_for("reduce-0", 1);
+    cluster.start("howdah down; howdah up");
+    job.open("hold-reduce");
+    job.finish();
+}
