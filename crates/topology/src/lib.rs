@@ -152,14 +152,18 @@ fn ask_script(script: &str, address: &str) -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use howdah_conf::KeyInfo;
-
     use super::*;
+    use files::{EXCLUDED, INCLUDED};
 
-    const INCLUDED: Key<String> =
-        Key::new(&KeyInfo { name: "included", ..*keys::TOPOLOGY_TABLE.info() });
-    const EXCLUDED: Key<String> =
-        Key::new(&KeyInfo { name: "excluded", ..*keys::TOPOLOGY_TABLE.info() });
+    #[allow(dead_code, reason = "the list of the keys is not needed")]
+    mod files {
+        howdah_conf::keys! {
+            /// Who may join.
+            INCLUDED: String = "included", default "";
+            /// Who must leave.
+            EXCLUDED: String = "excluded", default "";
+        }
+    }
 
     fn read_hosts(conf: &Configuration) -> io::Result<Hosts> {
         Hosts::read(conf, &INCLUDED, &EXCLUDED)

@@ -20,6 +20,8 @@ howdah_conf::keys! {
     RESOURCE_TYPES: Vec<String> = "yarn.resource-types", default "";
     /// With Hadoop's `DefaultResourceCalculator`, cores are not counted.
     CALCULATOR: String = "yarn.scheduler.capacity.resource-calculator", default "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
+    /// Any scheduler but Hadoop's `CapacityScheduler` stops the start, as its files would not be read.
+    SCHEDULER: String = "yarn.resourcemanager.scheduler.class", default "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler";
     /// Whether containers are taken back from those who have more than their share.
     PREEMPTION: bool = "yarn.resourcemanager.scheduler.monitor.enable", default "true";
     /// How long a master has to hand back a container before it is killed.

@@ -19,6 +19,8 @@ pub mod scheduler;
 mod server;
 mod settings;
 mod size;
+#[cfg(test)]
+mod stories;
 mod web;
 
 pub use server::{Error, serve};

@@ -168,3 +168,39 @@ impl Spent {
         self.containers += 1;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Spelled out in bytes, so that renumbering a field fails here.
+    #[test]
+    fn an_application_of_version_1_is_read() {
+        let submission = b"\x0a\x04\x08\x07\x10\x09\x1a\x01q";
+        let attempt = b"\x08\x02\x10\x03\x18\x04\x20\x05\x32\x05\x0a\x01h\x10\x01\x42\x01d\x48\x01";
+        let rest =
+            b"\x32\x06\x08\x06\x10\x01\x20\x08\x38\x01\x42\x02\x08\x09\x4a\x02\x18\x01\x50\x04";
+        let field = |tag: u8, bytes: &[u8]| [&[tag, bytes.len() as u8], bytes].concat();
+        let parts = [
+            field(0x0a, submission),
+            b"\x12\x01u\x18\x01\x20\x02".into(),
+            field(0x2a, attempt),
+            rest.into(),
+        ];
+        let change = Change::decode(&field(0x2a, &parts.concat())[..]).unwrap();
+        let Some(Record::Application(app)) = change.record else { panic!("it is another record") };
+        assert_eq!(app.submission.application_id.to_string(), "application_9_0007");
+        assert_eq!((&*app.user, app.submitted_millis, app.deadline_millis), ("u", 1, Some(2)));
+        let (attempt, verdict) = (&app.attempts[0], app.verdict.as_ref().unwrap());
+        assert_eq!((attempt.number, attempt.started_millis, attempt.finished_millis), (2, 3, 5));
+        assert!(attempt.is_to_blame && attempt.node.is_some() && app.is_over);
+        assert_eq!(
+            (verdict.state(), verdict.status()),
+            (ApplicationState::Finished, FinalStatus::AppSucceeded)
+        );
+        assert_eq!(
+            (app.spent.mib_millis, app.preempted.containers, app.logs()),
+            (9, 1, LogStatus::LogSucceeded)
+        );
+    }
+}

@@ -60,6 +60,10 @@ impl Settings {
             }
         }
         let (attempts, max_attempts) = (least(&keys::ATTEMPTS)?, conf.get(&keys::MAX_ATTEMPTS)?);
+        if !conf.get(&keys::SCHEDULER)?.trim().ends_with("CapacityScheduler") {
+            let accepted = "no value; describe the queues in capacity-scheduler.xml, where fair order is the default";
+            return Err(conf.reject(&keys::SCHEDULER, accepted));
+        }
         let node_expiry = millis(&keys::NODE_EXPIRY)?;
         Ok(Self {
             kinds,

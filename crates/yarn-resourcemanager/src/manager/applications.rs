@@ -19,6 +19,9 @@ use crate::records::{Application, Attempt, Key, Verdict};
 use crate::scheduler::{Millis, NodeIx};
 
 const MAX_SUBMISSION_BYTES: usize = 1 << 20;
+const MAX_ALL_SUBMISSIONS_BYTES: usize = 256 << 20;
+/// Of what is kept in the history, and copied into tokens.
+const MAX_PATTERNS_BYTES: usize = 4096;
 const MAX_TAGS: usize = 10;
 const MAX_TAG_BYTES: usize = 100;
 const MAX_TYPE_BYTES: usize = 20;
@@ -63,6 +66,13 @@ impl App {
 
     pub fn attempt_id(&self) -> AttemptId {
         AttemptId { application_id: self.id(), attempt_id: self.attempt().number }
+    }
+
+    /// The size of what it keeps only until its verdict.
+    pub(super) fn launch_bytes(&self) -> usize {
+        let submission = &self.record.submission;
+        let places = submission.am_container_resource_request.iter().skip(1);
+        submission.am_container_spec.encoded_len() + places.map(Message::encoded_len).sum::<usize>()
     }
 
     pub fn priority(&self) -> i32 {
@@ -152,7 +162,9 @@ impl Manager {
         tracing::info!("{user} has submitted {id} to {}", queue.path);
         self.counts.entry(queue.path.clone()).or_default().submitted += 1;
         self.scheduler.add_app(AttemptId { application_id: id, attempt_id: 1 }, ix, user, priority);
-        self.apps.insert(id, App::new(record));
+        let app = App::new(record);
+        self.submitted_bytes += app.launch_bytes();
+        self.apps.insert(id, app);
         self.begin_attempt(id);
         Ok(())
     }
@@ -164,10 +176,17 @@ impl Manager {
             tag.len() <= MAX_TAG_BYTES && tag.chars().all(|c| matches!(c, ' '..='~'))
         };
         let tags = &submission.application_tags;
+        let patterns = submission.log_aggregation_context.as_ref().map_or(0, Message::encoded_len);
         if id <= 0 || cluster_timestamp <= 0 {
             return Err("that is not an id; get one with getNewApplication".into());
         } else if submission.encoded_len() > MAX_SUBMISSION_BYTES {
             return Err("its description is over 1 MiB; put what is large in a file".into());
+        } else if self.submitted_bytes + submission.encoded_len() > MAX_ALL_SUBMISSIONS_BYTES {
+            return Err(
+                "the descriptions of all applications take 256 MiB; wait for some to end".into()
+            );
+        } else if patterns + submission.node_label_expression().len() > MAX_PATTERNS_BYTES {
+            return Err("its label and its patterns for logs are over 4 KiB; shorten them".into());
         } else if tags.len() > MAX_TAGS || !tags.iter().all(is_tag) {
             return Err(format!(
                 "give at most {MAX_TAGS} tags, of {MAX_TAG_BYTES} ASCII characters"
@@ -231,6 +250,7 @@ impl Manager {
             status.as_str_name().trim_prefix("APP_")
         );
         let (diagnostics, millis) = (cut(diagnostics, MAX_DIAGNOSTICS_BYTES), self.wall());
+        self.submitted_bytes -= self.apps[&id].launch_bytes();
         let record = &mut self.edit(id).record;
         record.verdict =
             Some(Verdict { state: state.into(), status: status.into(), diagnostics, millis });

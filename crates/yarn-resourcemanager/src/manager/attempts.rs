@@ -157,8 +157,7 @@ impl Manager {
         }
         self.scheduler.cancel_asks(id);
         if !keeps {
-            let unheard = Vec::from_iter(self.apps[&id].live.unheard.keys().copied());
-            unheard.into_iter().for_each(|container| self.let_forget(container));
+            self.let_forget_all(id);
         }
         self.begin_attempt(id);
         if let Some(node) = node.filter(|_| is_to_blame && self.usable_nodes() > 1) {
@@ -172,6 +171,7 @@ impl Manager {
             self.free(container);
         }
         self.scheduler.remove_app(id);
+        self.let_forget_all(id);
         let wall = self.wall();
         let app = self.edit(id);
         let nodes = std::mem::take(&mut app.live).nodes;

@@ -24,7 +24,9 @@ pub(super) fn execution_type(kind: Kind) -> i32 {
 impl Manager {
     pub(super) fn container_token(&self, container: &Container) -> proto::Token {
         let record = &self.apps[&container.id.application()].record;
-        let label = self.scheduler.nodes[container.node].label;
+        // The label that was asked for, by which a loan is known again after a restart.
+        let label =
+            if container.is_borrowed { 0 } else { self.scheduler.nodes[container.node].label };
         let is_master = container.key.kind == Kind::Master;
         let grant = ContainerTokenId {
             container_id: container.id,
@@ -148,6 +150,13 @@ impl Manager {
     pub(super) fn let_forget(&mut self, id: ContainerId) {
         if let Some(node) = self.app(id.application()).live.unheard.remove(&id) {
             self.order(node).forgotten.push(id);
+        }
+    }
+
+    /// No master is left that needs to hear.
+    pub(super) fn let_forget_all(&mut self, id: ApplicationId) {
+        for (container, node) in std::mem::take(&mut self.app(id).live.unheard) {
+            self.order(node).forgotten.push(container);
         }
     }
 

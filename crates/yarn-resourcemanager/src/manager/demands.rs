@@ -165,10 +165,11 @@ impl Manager {
     /// Checks the master's requests, and leaves them complete in their list, with `*` first.
     pub(super) fn fill_in_master(&self, queue: QueueIx, submission: &mut Submission) -> Result<()> {
         let mut requests = std::mem::take(&mut submission.am_container_resource_request);
+        let resource = submission.resource.take();
         if submission.unmanaged_am {
             return Ok(());
         }
-        if let Some(capability) = submission.resource.clone().filter(|_| requests.is_empty()) {
+        if let Some(capability) = resource.filter(|_| requests.is_empty()) {
             let (resource_name, relax_locality) = (ANYWHERE.into(), true);
             requests.push(ResourceRequest {
                 resource_name,
@@ -192,6 +193,7 @@ impl Manager {
         let Wish { size, label, .. } =
             self.wish_of(queue, submission, &requests[0], Kind::Master)?;
         self.check_size(queue, label, size, Size::ZERO)?;
+        requests[0].capability = self.settings.kinds.resource(size);
         requests[0].node_label_expression = Some(self.scheduler.partitions[label].label.clone());
         submission.am_container_resource_request = requests;
         Ok(())

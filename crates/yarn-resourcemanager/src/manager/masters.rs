@@ -1,6 +1,6 @@
 //! What a master says: it registers, asks and hands back, and gives its verdict.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_yarn_protocol::exceptions::{
     ATTEMPT_NOT_FOUND, INVALID_MASTER_REQUEST, INVALID_RELEASE, INVALID_RESOURCE_REQUEST,
@@ -8,15 +8,13 @@ use howdah_yarn_protocol::exceptions::{
 };
 use howdah_yarn_protocol::proto::{
     self, Allocate, AllocateReply, ApplicationId, ApplicationState, AttemptId, ContainerId,
-    ContainerStatus, Contract, ExecutionRequest, FinishApplicationMaster, NodeToken, NodeTokenId,
-    PreemptedContainer, PreemptedResource, Preemption, Priority, RegisterApplicationMaster,
-    RegisterReply, ResourceRequest, ScheduledResource, UpdateType,
+    ContainerStatus, FinishApplicationMaster, RegisterApplicationMaster, RegisterReply,
+    ScheduledResource, UpdateType,
 };
 use howdah_yarn_protocol::{ANYWHERE, exits};
 
-use super::containers::execution_type;
 use super::{App, MAX_NAME_BYTES, Manager, cut};
-use crate::scheduler::{Container, Kind, Millis, NodeIx, Wish};
+use crate::scheduler::{Kind, Millis, NodeIx, Wish};
 use crate::{Result, Size};
 
 /// Of one application: its asks with their places, and the names that it shuns.
@@ -32,7 +30,7 @@ pub(super) struct Master {
     /// Why its last call was refused.
     pub refusal: Option<String>,
     /// The nodes for which it has a token.
-    introduced: BTreeSet<NodeIx>,
+    pub introduced: BTreeSet<NodeIx>,
     /// The rest is news for its next reply.
     pub granted: BTreeSet<ContainerId>,
     pub inherited: BTreeSet<ContainerId>,
@@ -120,20 +118,6 @@ impl Manager {
         })
     }
 
-    /// Tokens for those of these containers' nodes that the master has none for.
-    fn introduce(&mut self, app_attempt_id: AttemptId, containers: &[Container]) -> Vec<NodeToken> {
-        let app =
-            self.apps.get_mut(&app_attempt_id.application_id).expect("the application is known");
-        let is_new = |container: &&Container| app.live.master.introduced.insert(container.node);
-        let token = |container: &Container| {
-            let (node_id, app_submitter) =
-                (self.nodes[container.node].record.id.clone(), app.record.user.clone());
-            let claim = NodeTokenId { app_attempt_id, node_id, app_submitter, key_id: 0 };
-            NodeToken { token: claim.sign(&self.container_key).into(), node_id: claim.node_id }
-        };
-        containers.iter().filter(is_new).map(token).collect()
-    }
-
     pub fn allocate(&mut self, attempt: AttemptId, request: Allocate) -> Result<AllocateReply> {
         let (id, now, last) =
             (attempt.application_id, self.scheduler.now, self.last_reply(attempt)?);
@@ -162,7 +146,7 @@ impl Manager {
             let names = &request.blacklist_request;
             self.scheduler.shun(id, &names.blacklist_additions, &names.blacklist_removals);
             request.release.iter().for_each(|container| self.release(*container));
-            wishes.into_iter().for_each(|wish| self.scheduler.wish(id, wish));
+            self.take_wishes(id, wishes);
             update_errors
                 .extend(request.update_requests.iter().filter_map(|it| self.update(id, it).err()));
             self.note_tracking_url(id, request.tracking_url.as_deref());
@@ -208,6 +192,19 @@ impl Manager {
         request.ask.iter().map(wish).collect()
     }
 
+    /// A master's counts include what has been granted since its last call, as it has not heard.
+    fn take_wishes(&mut self, id: ApplicationId, wishes: Vec<Wish>) {
+        let mut untold = BTreeMap::new();
+        let granted = self.apps[&id].live.master.granted.iter().filter(|_| !wishes.is_empty());
+        for container in granted.filter_map(|it| self.scheduler.container(*it)) {
+            *untold.entry((container.key, container.size)).or_default() += 1;
+        }
+        for wish in wishes {
+            let untold = untold.get(&(wish.key, wish.size)).copied().unwrap_or(0);
+            self.scheduler.wish(id, Wish { count: wish.count.saturating_sub(untold), ..wish });
+        }
+    }
+
     fn release(&mut self, id: ContainerId) {
         const WHY: &str = "Container released by application";
         let is_old = self.is_from_before(id);
@@ -242,67 +239,6 @@ impl Manager {
         if self.apps[&id].attempt().registration.as_ref().is_some_and(|it| it.tracking_url != url) {
             self.edit(id).attempt_mut().registration.get_or_insert_default().tracking_url = url;
         }
-    }
-
-    fn news(&mut self, attempt: AttemptId) -> AllocateReply {
-        use std::mem::take;
-        let id = attempt.application_id;
-        let master = &mut self.app(id).live.master;
-        let (granted, inherited, ended) =
-            (take(&mut master.granted), take(&mut master.inherited), take(&mut master.ended));
-        let (updated, changed_nodes) = (take(&mut master.updated), take(&mut master.changed_nodes));
-        let [granted, inherited] = [granted, inherited].map(|ids| {
-            Vec::from_iter(ids.into_iter().filter_map(|it| self.scheduler.container(it).copied()))
-        });
-        let nm_tokens =
-            [self.introduce(attempt, &granted), self.introduce(attempt, &inherited)].concat();
-        let update = |(container, change): (ContainerId, UpdateType)| {
-            let container = self.signed(self.scheduler.container(container)?);
-            Some(proto::UpdatedContainer { update_type: change.into(), container })
-        };
-        let (app, queue) = (&self.apps[&id], self.scheduler.apps[&id].queue);
-        let label =
-            self.label_for(queue, [None, app.record.submission.node_label_expression.as_ref()]);
-        AllocateReply {
-            allocated_containers: granted.iter().map(|it| self.signed(it)).collect(),
-            containers_from_previous_attempts: inherited.iter().map(|it| self.signed(it)).collect(),
-            completed_container_statuses: ended,
-            updated_containers: updated.into_iter().filter_map(update).collect(),
-            updated_nodes: changed_nodes.into_iter().map(|ix| self.node_update(ix)).collect(),
-            limit: self.show(self.scheduler.headroom(id, label.unwrap_or(0))),
-            num_cluster_nodes: self.usable_nodes() as i32,
-            preempt: self.contract(id),
-            application_priority: Priority { priority: app.priority() },
-            nm_tokens,
-            ..AllocateReply::default()
-        }
-    }
-
-    /// The containers that are wanted back. A master may free as much in any other way.
-    fn contract(&self, id: ApplicationId) -> Option<Preemption> {
-        let first = AttemptId { application_id: id, attempt_id: 0 };
-        let marked = self.scheduler.marked.range(ContainerId { app_attempt_id: first, id: 0 }..);
-        let own = marked.take_while(|(container, _)| container.application() == id);
-        let mut contract = Contract::default();
-        for container in own.filter_map(|(container, _)| self.scheduler.container(*container)) {
-            let execution_type = execution_type(container.key.kind);
-            let resource = ResourceRequest {
-                priority: Priority { priority: container.key.priority },
-                resource_name: ANYWHERE.into(),
-                capability: self.settings.kinds.resource(container.size),
-                num_containers: 1,
-                execution_type_request: ExecutionRequest {
-                    execution_type,
-                    enforce_execution_type: false,
-                },
-                ..ResourceRequest::default()
-            };
-            contract.container.push(PreemptedContainer { id: container.id });
-            contract.resource.push(PreemptedResource { resource });
-        }
-        let strict_contract = Some(Default::default());
-        (!contract.container.is_empty())
-            .then_some(Preemption { strict_contract, contract: Some(contract) })
     }
 
     /// The verdict stands from now on, though the master may go on tidying up.

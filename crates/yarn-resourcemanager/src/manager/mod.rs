@@ -10,12 +10,15 @@ mod containers;
 mod demands;
 mod labels;
 mod masters;
+mod news;
+mod node_reports;
 mod nodes;
 mod queue_reports;
 mod recovery;
 mod reports;
 mod tracking;
 mod updates;
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -43,6 +46,8 @@ pub(crate) struct Manager {
     master_key: Secret,
     container_key: Secret,
     last_application: i32,
+    /// What the submissions of the applications that have no verdict take.
+    submitted_bytes: usize,
     pub apps: BTreeMap<ApplicationId, App>,
     /// The applications that are over, from the first to end.
     history: VecDeque<ApplicationId>,

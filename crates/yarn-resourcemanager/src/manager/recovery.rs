@@ -46,6 +46,7 @@ impl Manager {
             cluster,
             hosts,
             last_application: 0,
+            submitted_bytes: 0,
             apps: Default::default(),
             history: Default::default(),
             counts: Default::default(),
@@ -86,6 +87,7 @@ impl Manager {
             format!("{id} has not ended, and is in {}; put that queue back", submission.queue)
         })?;
         self.scheduler.add_app(app.attempt_id(), queue, &app.record.user, app.priority());
+        self.submitted_bytes += app.launch_bytes();
         let node = app.attempt().node.clone();
         self.apps.insert(id, app);
         match node {

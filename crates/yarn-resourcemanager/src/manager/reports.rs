@@ -1,20 +1,32 @@
-//! What clients are told of applications, attempts, containers and nodes.
+//! What clients are told of applications, attempts and containers.
 
 use howdah_yarn_protocol::exceptions::ATTEMPT_NOT_FOUND;
 use howdah_yarn_protocol::exits;
 use howdah_yarn_protocol::proto::{
-    ApplicationReport, ApplicationState, AttemptId, AttemptReport, AttemptState, ClusterMetrics,
-    ContainerId, ContainerReport, ContainerState, GetApplications, LogStatus, NodeReport,
-    NodeState, NodeUpdate, Priority, Scope, TimeoutEntry, TimeoutReport, TimeoutType, Usage,
+    ApplicationReport, ApplicationState, AttemptId, AttemptReport, AttemptState, ContainerId,
+    ContainerReport, ContainerState, GetApplications, LogStatus, Priority, Scope, TimeoutEntry,
+    TimeoutReport, TimeoutType, Usage,
 };
 
 use super::containers::execution_type;
 use super::{App, Manager};
 use crate::records::Attempt;
-use crate::scheduler::{Container, NodeIx, Obstacle};
+use crate::scheduler::Container;
 use crate::{Result, Size};
 
 const NOT_AVAILABLE: &str = "N/A";
+
+/// A label, in the words that stock tools expect to print.
+fn shown(label: Option<&str>) -> Option<String> {
+    Some(
+        match label {
+            None => "<Not set>",
+            Some("") => "<DEFAULT_PARTITION>",
+            Some(label) => label,
+        }
+        .into(),
+    )
+}
 
 impl Manager {
     /// In the one form of ISO 8601 that stock clients read.
@@ -66,9 +78,9 @@ impl Manager {
             log_aggregation_status: logs,
             unmanaged_application: submission.unmanaged_am,
             priority: Priority { priority: app.priority() },
-            app_node_label_expression: submission.node_label_expression.clone(),
+            app_node_label_expression: shown(submission.node_label_expression.as_deref()),
             am_node_label_expression: master_request
-                .and_then(|it| it.node_label_expression.clone()),
+                .and_then(|it| shown(it.node_label_expression.as_deref())),
             app_timeouts: vec![TimeoutEntry {
                 application_timeout_type: lifetime.application_timeout_type,
                 application_timeout: lifetime,
@@ -104,63 +116,6 @@ impl Manager {
             preempted_memory_seconds: app.record.preempted.mib_millis / 1000,
             preempted_vcore_seconds: app.record.preempted.core_millis / 1000,
         }
-    }
-
-    /// What an application that has not ended waits for, if anything.
-    fn waiting(&self, app: &App) -> String {
-        let (attempt, scheduler) = (app.attempt(), &self.scheduler);
-        if let Some(refusal) = &app.live.master.refusal {
-            return format!("Its master's last request was refused: {refusal}.");
-        }
-        let Some((obstacle, size, label)) = scheduler.obstacle(app.id()) else {
-            return match (&attempt.registration, &attempt.node) {
-                (Some(_), _) => String::new(),
-                (None, Some(node)) => format!("Waiting for its master to start on {node}."),
-                (None, None) => "Waiting for its master to register.".into(),
-            };
-        };
-        let (partition, path) =
-            (&scheduler.partitions[label], |ix: usize| &scheduler.plan.queues[ix].path);
-        let node = if label == 0 {
-            "node".into()
-        } else {
-            format!("node with the label {}", partition.label)
-        };
-        let cause = match obstacle {
-            Obstacle::Paused => {
-                "the ResourceManager has restarted, and its nodes are coming back".into()
-            }
-            Obstacle::NoNodes => format!("no {node} is running; see `yarn node -list -all`"),
-            Obstacle::Masters(ix) => {
-                let masters = self.show(partition.accounts[ix].masters);
-                format!(
-                    "the masters in {} have {masters}, and one more would pass its maximum-am-resource-percent",
-                    path(ix)
-                )
-            }
-            Obstacle::Parallel(ix) => format!("{} runs its max-parallel-apps", path(ix)),
-            Obstacle::User => format!("{} is at the queue's limit for one user", app.record.user),
-            Obstacle::Ceiling(ix) => {
-                let during = scheduler.plan.timetable.name(scheduler.period);
-                let during = during.map_or_default(|name| format!(" in the period {name}"));
-                format!(
-                    "{} may have {}{during}, and would pass that",
-                    path(ix),
-                    self.show(partition.ceiling(ix).unwrap_or_default())
-                )
-            }
-            Obstacle::Room if partition.capacities.keys().all(|it| !size.fits_in(*it)) => {
-                format!("no {node} is that large")
-            }
-            Obstacle::Room => format!("no {node} has room"),
-            Obstacle::Place => {
-                "the nodes with room are on its blacklist, or are not those it asked for".into()
-            }
-            Obstacle::NodeQueues => format!("no {node} lets another opportunistic container wait"),
-        };
-        let is_for_master = attempt.master.is_none() && !app.record.submission.unmanaged_am;
-        let what = if is_for_master { "its master's container" } else { "a container" };
-        format!("Waiting for {what}, of {}: {cause}.", self.show(size))
     }
 
     /// The newest, if there is a limit.
@@ -276,58 +231,5 @@ impl Manager {
         all.filter(|id| is_current || id.app_attempt_id == attempt)
             .map(|id| self.container_report(*id))
             .collect()
-    }
-
-    pub fn node_report(&self, ix: NodeIx) -> NodeReport {
-        let (node, booked) = (&self.nodes[ix], &self.scheduler.nodes[ix]);
-        let (record, label) = (&node.record, &self.scheduler.partitions[booked.label].label);
-        let seconds_left = |leaves: i64| u32::try_from((leaves - self.wall()).max(0) / 1000).ok();
-        NodeReport {
-            node_id: record.id.clone(),
-            http_address: record.http_address.clone(),
-            rack_name: node.rack.clone(),
-            used: self.show(booked.used),
-            capability: record.resized.as_ref().unwrap_or(&record.capability).clone(),
-            num_containers: booked.containers.len() as i32,
-            node_state: node.state.into(),
-            health_report: node.health.fault.clone(),
-            last_health_report_time: node.heard_millis,
-            node_labels: Vec::from_iter((!label.is_empty()).then(|| label.clone())),
-            containers_utilization: Some(node.health.containers_utilization),
-            decommissioning_timeout: record.leaves_millis.and_then(seconds_left),
-            ..NodeReport::default()
-        }
-    }
-
-    /// With no `states`, all.
-    pub fn node_reports(&self, states: &[i32]) -> Vec<NodeReport> {
-        let passes =
-            |ix: &NodeIx| states.is_empty() || states.contains(&self.nodes[*ix].state.into());
-        self.node_ids.values().copied().filter(passes).map(|ix| self.node_report(ix)).collect()
-    }
-
-    pub(super) fn node_update(&self, ix: NodeIx) -> NodeReport {
-        let update = match self.nodes[ix].state {
-            NodeState::NsRunning => NodeUpdate::NodeUsable,
-            NodeState::NsDecommissioning => NodeUpdate::NodeDecommissioning,
-            _ => NodeUpdate::NodeUnusable,
-        };
-        NodeReport { node_update_type: Some(update.into()), ..self.node_report(ix) }
-    }
-
-    pub fn node_counts(&self) -> ClusterMetrics {
-        let count = |state| self.nodes.iter().filter(|node| node.state == state).count() as i32;
-        let [running, unhealthy, leaving] =
-            [NodeState::NsRunning, NodeState::NsUnhealthy, NodeState::NsDecommissioning].map(count);
-        ClusterMetrics {
-            num_node_managers: running + unhealthy + leaving,
-            num_active_nms: running,
-            num_unhealthy_nms: unhealthy,
-            num_decommissioning_nms: leaving,
-            num_decommissioned_nms: count(NodeState::NsDecommissioned),
-            num_lost_nms: count(NodeState::NsLost),
-            num_shutdown_nms: count(NodeState::NsShutdown),
-            num_rebooted_nms: 0,
-        }
     }
 }

@@ -9,9 +9,9 @@ use std::net::IpAddr;
 use howdah_yarn_protocol::exceptions::{NODE_NOT_REGISTERED, NODE_REFUSED};
 use howdah_yarn_protocol::exits;
 use howdah_yarn_protocol::proto::{
-    ApplicationId, ContainerId, ContainerState, ContainerSubState, ContainerType, ExecutionType,
-    LogStatus, NodeContainer, NodeHealth, NodeRegistered, NodeState, Orders, RegisterNode,
-    ReportNode,
+    ApplicationId, ContainerId, ContainerState, ContainerStatus, ContainerSubState, ContainerType,
+    ExecutionType, LogStatus, NodeContainer, NodeHealth, NodeRegistered, NodeState, Orders,
+    RegisterNode, ReportNode,
 };
 
 use super::{MAX_NAME_BYTES, Manager, cut};
@@ -202,7 +202,7 @@ impl Manager {
         if has_ended {
             self.free(id);
             if container.key.kind != Kind::Master {
-                return self.tell_master(ix, told.status);
+                return self.tell_master(ix, ContainerStatus { container_id: id, ..told.status });
             }
             self.order(ix).forgotten.push(id);
             return self.master_ended(id, told.status.exit_status, &told.status.diagnostics);
@@ -243,6 +243,9 @@ impl Manager {
         };
         let Ok(size) = self.settings.kinds.size_of(&grant.resource) else { return };
         self.app(id.application()).live.master.inherited.extend(is_inherited.then_some(id));
+        let lends =
+            !self.scheduler.partitions[self.label_of(&self.nodes[node].record.id)].is_exclusive;
+        let is_borrowed = lends && grant.node_label_expression.is_empty();
         self.scheduler.adopt(Container {
             id,
             node,
@@ -255,7 +258,7 @@ impl Manager {
             version: grant.version,
             created_millis: grant.creation_time,
             is_waiting: false,
-            is_borrowed: false,
+            is_borrowed,
             is_relaxed: true,
         });
     }

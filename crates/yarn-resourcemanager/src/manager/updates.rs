@@ -59,7 +59,10 @@ impl Manager {
             (UpdateType::IncreaseResource, _) => {
                 let (new, queue) =
                     (asked()?, self.scheduler.apps[&container.id.application()].queue);
-                let is_allowed = self.check_size(queue, node.label, new, Size::ZERO).is_ok();
+                // A master that outgrew the masters' share could leave its own tasks no room.
+                let is_allowed = self.check_size(queue, node.label, new, Size::ZERO).is_ok()
+                    && (container.key.kind != Kind::Master
+                        || self.scheduler.masters_may_have(node.label, queue, new.less(old)));
                 (is_allowed && old.fits_in(new) && new.fits_in(node.capacity))
                     .then_some(new)
                     .ok_or_else(outside)

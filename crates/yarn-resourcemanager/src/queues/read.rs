@@ -64,8 +64,12 @@ impl Plan {
     /// With no keys there is one queue, `root.default`, which has everything.
     pub fn read(conf: &Configuration) -> Result<Self> {
         let entries = conf.entries().map_err(|error| error.to_string())?.into_iter();
-        let entries = entries.map(|(key, value)| (key, value.trim().to_owned()));
-        let keys = Keys(entries.filter(|(_, value)| !value.is_empty()).collect());
+        // A lone space is Hadoop's way to give a queue no labels.
+        let is_set = |(key, value): &(String, String)| {
+            !value.trim().is_empty() || value == " " && key.ends_with(LABELS)
+        };
+        let keys =
+            Keys(entries.filter(is_set).map(|(key, value)| (key, value.trim().into())).collect());
         for (key, value) in keys.0.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
             if UNSUPPORTED.iter().any(|name| key.ends_with(name)) && value != "false" {
                 return Err(format!("Howdah does not support {key}; remove it, and name queues"));

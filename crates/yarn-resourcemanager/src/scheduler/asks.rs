@@ -88,11 +88,9 @@ impl Scheduler {
             (ANYWHERE, _) => {
                 (ask.size, ask.label, ask.count, ask.is_relaxed) = (size, label, count, is_relaxed)
             }
-            (_, 0) => drop((ask.hosts.remove(place), ask.racks.remove(place))),
-            _ if place.starts_with('/') => {
-                drop(ask.racks.insert(place.into(), (count, is_relaxed)))
-            }
-            _ => drop(ask.hosts.insert(place.into(), count)),
+            (_, 0) => _ = (ask.hosts.remove(place), ask.racks.remove(place)),
+            _ if place.starts_with('/') => _ = ask.racks.insert(place.into(), (count, is_relaxed)),
+            _ => _ = ask.hosts.insert(place.into(), count),
         });
     }
 

@@ -153,6 +153,8 @@ impl Scheduler {
         };
         let has_room = container.size.fits_in(self.nodes[node].free());
         assert!(has_room || key.kind == Kind::Opportunistic, "a node is not overcommitted");
+        let (label, leaf) = (self.nodes[node].label, self.apps[&id].queue);
+        assert!(self.full_queue(label, leaf, container.size, false).is_none(), "a ceiling holds");
         self.count_down(id, key, node);
         self.adopt(container);
         self.decisions.push(Decision::Granted(container));

@@ -62,10 +62,7 @@ impl Scheduler {
             if let Some(crowded) = self.plan.upward(leaf).find(is_crowded) {
                 return Some(Obstacle::Parallel(crowded));
             }
-            let share = (account.masters + size).share_of(partition.total);
-            if account.master_count + more > 0
-                && share > account.share.ceiling * queue.master_share + 1e-9
-            {
+            if account.master_count + more > 0 && !self.masters_may_have(label, leaf, size) {
                 return Some(Obstacle::Masters(leaf));
             }
         }
@@ -80,13 +77,21 @@ impl Scheduler {
         }
         let is_past_factor =
             self.user_ceiling(label, leaf).is_some_and(|it| !(user.used + size).fits_in(it));
-        let whole = (account.used + account.opportunistic)
+        let whole = (account.used + account.opportunistic + size)
             .share_of(partition.total)
             .max(account.share.guarantee);
         let part = whole * queue.user_minimum.max(1.0 / account.waiting_users.max(1) as f64);
         let is_past_part =
-            is_shared && (user.used + line.size * more).share_of(partition.total) > part + 1e-9;
+            is_shared && (user.used + line.size * more).share_of(partition.total) > part - 1e-9;
         (is_past_factor || is_past_part).then_some(Obstacle::User)
+    }
+
+    /// Whether a queue's masters would keep to their share with `more`.
+    pub(crate) fn masters_may_have(&self, label: LabelIx, leaf: QueueIx, more: Size) -> bool {
+        let (partition, queue) = (&self.partitions[label], &self.plan.queues[leaf]);
+        let account = &partition.accounts[leaf];
+        (account.masters + more).share_of(partition.total)
+            <= account.share.ceiling * queue.master_share + 1e-9
     }
 
     fn user_ceiling(&self, label: LabelIx, leaf: QueueIx) -> Option<Size> {

@@ -13,6 +13,8 @@
 
 mod accounts;
 mod asks;
+#[cfg(test)]
+mod audit;
 mod grants;
 mod limits;
 mod nodes;
@@ -125,6 +127,7 @@ pub struct Scheduler {
     grace: Option<Millis>,
     /// Whether anything has changed since preemption was last planned.
     is_stirred: bool,
+    planned: Millis,
     /// Nothing is granted or preempted while this is set.
     pub(crate) is_paused: bool,
     epoch: i64,
@@ -152,6 +155,7 @@ impl Scheduler {
             marked,
             grace,
             is_stirred: false,
+            planned: 0,
             is_paused: false,
             epoch,
             now: 0,

@@ -29,7 +29,11 @@ pub(super) fn route(shell: Arc<Shell>, call: Call) {
         }),
         RefreshNodes::METHOD => call.answer_later(|request: RefreshNodes| async move {
             let hosts = reread(&shell, read_hosts).await.map_err(|error| YARN.with(error))?;
-            shell.durably(|manager| Ok(done(manager.refresh_nodes(hosts, request)))).await
+            let refreshed = shell.durably(|manager| {
+                manager.refresh_nodes(hosts, request);
+                Ok(Empty {})
+            });
+            refreshed.await
         }),
         CheckForDecommissioningNodes::METHOD => {
             shell.answer(call, |manager, _: CheckForDecommissioningNodes, _| {

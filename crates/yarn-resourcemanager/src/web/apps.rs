@@ -84,6 +84,8 @@ pub(super) fn put(
 
 fn application(manager: &Manager, report: &ApplicationReport) -> Value {
     let (app, usage) = (&manager.apps[&report.application_id], &report.app_resource_usage);
+    let submission = &app.record.submission;
+    let master_request = submission.am_container_resource_request.first();
     let master = attempt(manager, app, app.attempt());
     let ended = if report.finish_time > 0 { report.finish_time } else { manager.wall() };
     let tracking_ui = match report.tracking_url.as_str() {
@@ -118,8 +120,8 @@ fn application(manager: &Manager, report: &ApplicationReport) -> Value {
         "amHostHttpAddress": master["nodeHttpAddress"],
         "masterNodeId": master["nodeId"],
         "unmanagedApplication": report.unmanaged_application,
-        "appNodeLabelExpression": report.app_node_label_expression(),
-        "amNodeLabelExpression": report.am_node_label_expression(),
+        "appNodeLabelExpression": submission.node_label_expression(),
+        "amNodeLabelExpression": master_request.map(|it| it.node_label_expression()),
         "logAggregationStatus": logs.map(|name| name.trim_prefix("LOG_")),
         "timeouts": {"timeout": Vec::from_iter(timeouts)},
     });
