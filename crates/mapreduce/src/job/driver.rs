@@ -100,6 +100,7 @@ impl<'a> Driver<'a> {
                 self.poll()?;
             }
         }
+        self.ledger.take().into_iter().for_each(Ledger::close);
         self.committer.commit_job()?;
         self.report_hot_keys();
         Ok(self.counters)

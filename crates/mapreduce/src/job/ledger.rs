@@ -44,6 +44,11 @@ impl Ledger {
         std::mem::take(&mut self.earlier)
     }
 
+    /// Each entry is stored already. This only spares the DataNodes a broken pipeline.
+    pub fn close(self) {
+        let _ = self.file.close();
+    }
+
     /// An entry is synced if it `moves_files`. Losing any other costs only its work.
     pub fn note(&mut self, attempt: AttemptId, report: &TaskReport, moves_files: bool) -> Result {
         let (bytes, file) = (postcard::to_vec(&(attempt, report))?, &mut self.file);

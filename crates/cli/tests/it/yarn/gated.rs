@@ -137,6 +137,11 @@ impl<'a> GatedJob<'a> {
         fs::remove_file(self.cluster.path(&format!("gates/{gate}"))).unwrap();
     }
 
+    /// As Ctrl-C does, though a background job ignores that signal itself.
+    pub fn interrupt(&self) {
+        kill_process(Pid::from_child(&self.client), Signal::TERM).unwrap();
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.client.try_wait().unwrap().is_some()
     }

@@ -3,4 +3,5 @@
 mod daemons;
 mod faults;
 mod gated;
+mod programs;
 mod sharing;

@@ -1,0 +1,134 @@
+//! Whole programs on the cluster: replay, refusals, interruptions and damage.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use howdah::{
+    Cluster, Error, Job, Path, Result, SequenceFileInput, SequenceFileOutput, TextInput, TextOutput,
+};
+
+use super::gated::{GatedJob, processes, small_cluster};
+use crate::local_cluster::{DIR, flip};
+use crate::shell::{assert_says, wait_until};
+
+/// The command that runs one of this file's ignored tests as a job's program.
+fn program(name: &str) -> String {
+    let tests = std::env::current_exe().unwrap();
+    format!("{} --ignored --exact --nocapture yarn::programs::{name}", tests.display())
+}
+
+fn as_program(run: impl FnOnce(&Cluster) -> Result) {
+    let cluster = howdah::cluster(howdah::load_configuration(&[]).unwrap().0).unwrap();
+    run(&cluster).unwrap();
+}
+
+#[test]
+#[ignore = "a program that another test runs"]
+fn doubling() {
+    as_program(|cluster| {
+        let limit: u64 = cluster.once(|| Ok(std::fs::read_to_string("limit")?.parse()?))?;
+        let (fs, first) = cluster.resolve(&Path::new("first"))?;
+        fs.delete_folder(&first)?;
+        let mut log = fs.append(&first.parent().unwrap().join("log"), false)?;
+        log.write_all(b"began\n").and_then(|()| log.close())?;
+        Job::<u64, u64>::new("parse", cluster)
+            .map(TextInput::new("numbers"), |at, line, out| out.emit(at, line.parse()?))
+            .write(&first, SequenceFileOutput::new())?;
+        let (mut input, mut sum, mut _kept) = (first, 0, None);
+        while sum < limit {
+            let next = cluster.temp_output()?;
+            Job::<u64, u64>::new("double", cluster)
+                .map(SequenceFileInput::<u64, u64>::new(input), |at, n, out| out.emit(at, 2 * n))
+                .reducers(2)
+                .write(next.path(), SequenceFileOutput::new())?;
+            (input, sum, _kept) = (next.path(), 0, Some(next));
+            cluster.read(SequenceFileInput::<u64, u64>::new(&input), |_, n| {
+                sum += n;
+                Ok(())
+            })?;
+        }
+        let last = Job::<u64, u64>::new("show", cluster)
+            .map(SequenceFileInput::<u64, u64>::new(input), move |_, n, out| out.emit(n, sum));
+        last.write("last", TextOutput::new()).map(drop)
+    });
+}
+
+#[test]
+fn a_program_takes_the_same_path_in_containers_and_changes_nothing_there() {
+    let cluster = small_cluster(&[]);
+    cluster.file("numbers", "1\n2\n").file("limit", "20");
+    cluster.run(&format!("howdah fs -put numbers; howdah fs -touchz log; {}", program("doubling")));
+    assert_eq!(cluster.run("howdah fs -cat log 'last/*'").0, "began\n8\t24\n16\t24\n");
+    let left =
+        cluster.run("howdah fs -ls -C . '/tmp/hadoop-yarn/staging/*/.staging/howdah/{jobs,temp}'");
+    assert_eq!(left.0, "first\nlast\nlog\nnumbers\n");
+}
+
+#[test]
+#[ignore = "a program that another test runs"]
+fn fickle() {
+    as_program(|cluster| {
+        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos();
+        Job::<u64, u64>::new("fickle", cluster)
+            .map(TextInput::new("numbers"), |_, _, _| Err(Error::new("it ran")))
+            .write(format!("out-{now}"), TextOutput::new())
+            .map(drop)
+    });
+}
+
+#[test]
+fn what_cannot_run_in_a_container_is_explained() {
+    let cluster = small_cluster(&[("mapreduce.am.max-attempts", "1")]);
+    cluster.file("numbers", "1\n").run("howdah fs -put numbers");
+    cluster.refuses(&program("fickle"), &["the program came to the job", "Cluster::once"]);
+    // An executable for a machine of no known kind.
+    cluster.file("foreign", [&b"\x7fELF"[..], &[0; 99]].concat());
+    let count = |option| format!("howdah example wordcount -D {option} numbers counts");
+    cluster
+        .refuses(&count("howdah.mapreduce.executable=foreign"), &["cannot load this executable"]);
+    cluster.refuses(
+        &count("mapreduce.map.memory.mb=9999"),
+        &["mapreduce.map.memory.mb", "at most 2048"],
+    );
+    cluster.refuses(&count("mapreduce.job.queuename=none"), &["none"]);
+    assert_eq!(cluster.run("howdah fs -ls -C").0, "numbers\n");
+}
+
+#[test]
+fn an_unsafe_combiner_is_dropped_on_the_cluster_too() {
+    let cluster = small_cluster(&[]);
+    cluster.file("in", String::from_iter((1..=9).map(|n| format!("k\t{}\n", n * n))));
+    cluster.file("mean.sh", "awk '{ sum += $2 } END { if (NR) print $1 \"\\t\" sum / NR }'");
+    let (mean, said) = cluster.run(
+        "howdah fs -put in; howdah streaming -files mean.sh -input in -output mean -numReduceTasks 2 \
+         -mapper cat -combiner 'sh mean.sh' -reducer 'sh mean.sh'; howdah fs -cat 'mean/*'",
+    );
+    assert_says(&said, &["the job runs without it"]);
+    assert_eq!(mean, "k\t31.6667\n");
+}
+
+#[test]
+fn an_output_has_one_job_and_an_interrupted_job_leaves_nothing() {
+    let cluster = small_cluster(&[]);
+    let mut job = GatedJob::start(&cluster, 2, &["hold-map"], "");
+    job.wait_for("map-0", 1);
+    cluster.refuses("howdah example wordcount in counts", &["is writing", "wait for it"]);
+    job.interrupt();
+    wait_until(|| job.has_ended() && processes(&cluster).is_empty());
+    assert_eq!(cluster.run("howdah fs -ls -C").0, "in\n");
+}
+
+#[test]
+fn damaged_map_output_is_made_again() {
+    let cluster = small_cluster(&[]);
+    // The one worker fetches ahead only for the first reducer.
+    let limits = "-D mapreduce.job.running.map.limit=1 -D mapreduce.job.running.reduce.limit=1";
+    let job = GatedJob::start(&cluster, 2, &["hold-reduce-0"], limits);
+    job.wait_for("reduce-0", 1);
+    for file in cluster.run(&format!("find {DIR} -name file.out")).0.lines() {
+        let file = cluster.path(file);
+        flip(&file, file.metadata().unwrap().len() * 3 / 4);
+    }
+    job.open("hold-reduce-0");
+    assert!(job.finish().iter().filter(|start| start.task.starts_with("map")).count() > 2);
+}
