@@ -36,6 +36,11 @@ impl Hadoop {
         ))
     }
 
+    /// An entry for a class path.
+    pub fn all_jars(&self) -> PathBuf {
+        self.jars.join("*")
+    }
+
     /// The jar whose name starts with `artifact`.
     pub fn jar(&self, artifact: &str) -> Result<PathBuf> {
         let mut jars = output::list(&self.jars)?.into_iter();
@@ -49,20 +54,15 @@ impl Hadoop {
         Ok(std::os::unix::fs::symlink(&self.jars, home.join("share/hadoop/common"))?)
     }
 
-    /// The class path of containers, as YARN's settings spell it.
-    pub fn class_path(&self, conf: &Path) -> String {
-        format!("{},{}/*", conf.display(), self.jars.display())
-    }
-
     /// Compiles `peers/java` and returns the folder of classes.
     pub fn compile_helpers(&self) -> Result<PathBuf> {
-        cache::classes("hadoop-helpers", "java", JAVA_RELEASE, &[&self.jars.join("*")])
+        cache::classes("hadoop-helpers", "java", JAVA_RELEASE, &[&self.all_jars()])
     }
 
     /// Options for `java` that put Hadoop, after `classes`, on the class path and keep its
     /// temporary files in `scratch`.
     pub fn java_options(&self, classes: &[&Path], scratch: &Path) -> Vec<String> {
-        let (conf, jars) = (peer_file("hadoop"), self.jars.join("*"));
+        let (conf, jars) = (peer_file("hadoop"), self.all_jars());
         let class_path = classes.iter().copied().chain([&*conf, &*jars]);
         let class_path: Vec<_> = class_path.map(|path| path.display().to_string()).collect();
         vec![

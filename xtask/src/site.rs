@@ -1,9 +1,10 @@
 //! Writing a configuration folder.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 
@@ -11,6 +12,8 @@ use anyhow::{Context, Result};
 /// It replaces those files, and leaves the others alone.
 pub fn write(conf: &Path, settings: &[(&str, impl AsRef<str>)]) -> Result<()> {
     fs::create_dir_all(conf)?;
+    let settings: BTreeMap<_, _> =
+        settings.iter().map(|(name, value)| (*name, value.as_ref())).collect();
     let file_for = |name: &str| match name.split('.').next() {
         Some("yarn") if name.starts_with("yarn.app.mapreduce.") => "mapred",
         Some("yarn") => "yarn",
@@ -19,8 +22,8 @@ pub fn write(conf: &Path, settings: &[(&str, impl AsRef<str>)]) -> Result<()> {
         _ => "core",
     };
     for file in ["core", "hdfs", "yarn", "mapred"] {
-        let property = |(name, value): &(&str, _)| {
-            let value = AsRef::<str>::as_ref(value).replace('&', "&amp;").replace('<', "&lt;");
+        let property = |(name, value): (&&str, &&str)| {
+            let value = value.replace('&', "&amp;").replace('<', "&lt;");
             format!("<property><name>{name}</name><value>{value}</value></property>\n")
         };
         let here = settings.iter().filter(|(name, _)| file_for(name) == file);
@@ -35,9 +38,12 @@ pub fn write(conf: &Path, settings: &[(&str, impl AsRef<str>)]) -> Result<()> {
 
 /// A loopback address for a daemon whose clients must know it in advance. No two calls give the same.
 pub fn free_address() -> Result<String> {
-    // Below the ports that the kernel would give another daemon in the meantime.
-    static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
-    let ports = std::iter::repeat_with(|| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Below the ports that the kernel would give another daemon in the meantime, and apart from
+    // those of another run.
+    let first = std::process::id() % 100 * 100;
+    let next = || (20_000 + (first + TRIED.fetch_add(1, Ordering::Relaxed)) % 10_000) as u16;
+    let ports = std::iter::repeat_with(next);
     let free = ports.take(10_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
     Ok(free.context("no port is free")?.local_addr()?.to_string())
 }

@@ -10,7 +10,7 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use crate::hadoop::{self, Hadoop};
 use crate::{output, process, site};
@@ -72,7 +72,10 @@ impl StockYarn {
         let (hadoop, conf) = (Hadoop::fetch()?, home.join("conf"));
         let addresses = ADDRESSES.iter().map(|_| site::free_address());
         let addresses = addresses.collect::<Result<Vec<_>>>()?;
-        let (default_fs, class_path) = (format!("hdfs://{authority}"), hadoop.class_path(&conf));
+        let (default_fs, class_path) = (
+            format!("hdfs://{authority}"),
+            format!("{},{}", conf.display(), hadoop.all_jars().display()),
+        );
         let mut settings = [FIXED, &[("fs.defaultFS", &default_fs)]].concat();
         settings.push(("yarn.application.classpath", &class_path));
         settings.push(("mapreduce.application.classpath", &class_path));
@@ -93,7 +96,8 @@ impl StockYarn {
             yarn.check_alive()?;
             let has_history = !layout.history_server || TcpStream::connect(history).is_ok();
             Ok(has_history && active_nodes(web).is_ok_and(|nodes| nodes == layout.nodes as u64))
-        })?;
+        })
+        .with_context(|| yarn.log_ends())?;
         Ok(yarn)
     }
 
@@ -114,12 +118,17 @@ impl StockYarn {
 
     fn check_alive(&mut self) -> Result<()> {
         for (name, daemon) in &mut self.daemons {
-            if let Some(status) = daemon.try_wait()? {
-                let log = fs::read_to_string(self.home.join(&name).join("daemon.log"))?;
-                bail!("Apache's {name} ended with {status}:\n{}", process::tail(&log));
-            }
+            ensure!(daemon.try_wait()?.is_none(), "Apache's {name} has ended");
         }
         Ok(())
+    }
+
+    fn log_ends(&self) -> String {
+        let end = |(name, _): &(String, _)| {
+            let log = fs::read_to_string(self.home.join(name).join("daemon.log"));
+            format!("The log of {name} ends:\n{}\n", process::tail(&log.unwrap_or_default()))
+        };
+        self.daemons.iter().map(end).collect()
     }
 
     /// How many containers an application has started, its master's included.

@@ -28,7 +28,7 @@ const DATA: [&str; 9] = [
 pub fn java(conf: &Path, here: &Path, limit_secs: u32) -> Result<Command> {
     let (hadoop, fetched) = (Hadoop::fetch()?, fetch()?);
     let jars = fetched.join("*");
-    let runtime = cache::jars("hadoop", |_| Ok(()))?.join("*");
+    let runtime = hadoop.all_jars();
     let classes =
         cache::classes("upstream-drivers", "upstream/java", JAVA_RELEASE, &[&jars, &runtime])?;
     // Some cases write beside the data, so each run has a copy.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::shell::Shell;
-use super::{cluster, has_all, java};
+use super::{has_all, java};
 use crate::interop::Case;
 use crate::interop::cluster::Cluster;
 use crate::interop::compare::fails_with;
@@ -23,7 +23,7 @@ fn both_say(cluster: &Cluster, line: &str, phrases: &[&str]) -> Result<()> {
 }
 
 fn questions(lab: &mut Lab) -> Result<()> {
-    let cluster = cluster(lab)?;
+    let cluster = java::cluster(lab)?;
     let shell = Shell::start(&cluster, "")?;
     let (application, container) = (shell.application(), shell.containers[0].clone());
     let attempt = application.replace("application", "appattempt") + "_000001";
@@ -64,7 +64,7 @@ fn questions(lab: &mut Lab) -> Result<()> {
 
 /// The other side's command kills it.
 fn kill(lab: &mut Lab) -> Result<()> {
-    let cluster = cluster(lab)?;
+    let cluster = java::cluster(lab)?;
     let shell = Shell::start(&cluster, "")?;
     let application = shell.application();
     let line = format!("yarn application -kill {application}");

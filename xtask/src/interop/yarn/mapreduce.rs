@@ -5,12 +5,15 @@ use std::fs;
 use anyhow::{Result, ensure};
 
 use super::{application_id, cluster, has_all, java};
-use crate::hadoop::Hadoop;
+use crate::hadoop::{Hadoop, QUICK_START};
 use crate::interop::Case;
 use crate::interop::cluster::Cluster;
 use crate::interop::compare::{same_counters, same_parts};
 use crate::interop::lab::{Lab, Side};
-use crate::process::Printed;
+use crate::process::{self, Printed};
+
+/// Neither the local runner nor Howdah's own examples have this counter.
+const ONLY_ON_YARN: &str = "Total vcore-milliseconds taken by all map tasks";
 
 /// The side is whose `jar` command submits the job.
 type Check = fn(&mut Lab, &Cluster, Side) -> Result<()>;
@@ -21,25 +24,49 @@ pub fn cases() -> Vec<Case> {
     for (side, launcher) in [(Side::Hadoop, "hadoop-jar"), (Side::Howdah, "howdah-jar")] {
         cases.extend(checks.map(|(name, check)| {
             let case = Case::new(format!("{launcher}-{name}"), move |lab| {
-                let cluster = cluster(lab)?;
+                let cluster = match side {
+                    Side::Hadoop => java::cluster(lab)?,
+                    // It tells the containers where its own jars are.
+                    Side::Howdah => cluster(lab)?,
+                };
                 check(lab, &cluster, side)
             });
             Case { is_slow: case.name != "howdah-jar-wordcount", ..case }
         }));
     }
     cases.push(Case::new("hadoop-jar-failing-task", failing_task).slow());
+    cases.push(Case::new("howdah-jar-with-fetched-jars", fetched_jars).slow());
     cases
 }
 
-fn example(cluster: &Cluster, side: Side, arguments: &str) -> Result<Printed> {
+fn jar_line(arguments: &str) -> Result<String> {
     let jar = Hadoop::fetch()?.jar("hadoop-mapreduce-examples")?;
-    let line = format!("jar '{}' {arguments}", jar.display());
+    Ok(format!("jar '{}' {arguments}", jar.display()))
+}
+
+fn example(cluster: &Cluster, side: Side, arguments: &str) -> Result<Printed> {
+    let line = jar_line(arguments)?;
     let printed = match side {
         Side::Hadoop => java::run(cluster, &format!("hadoop {line}"))?,
-        Side::Howdah => cluster.howdah(&line)?,
+        Side::Howdah => {
+            let mut howdah = cluster.howdah_command(&line);
+            howdah.env("HADOOP_CLASSPATH", Hadoop::fetch()?.all_jars());
+            process::capture(howdah.env("HADOOP_CLIENT_OPTS", QUICK_START.join(" ")))?
+        }
     };
-    // Neither the local runner nor Howdah's own examples have this counter.
-    has_all(&printed.stderr, &["Total vcore-milliseconds taken by all map tasks"]).map(|()| printed)
+    has_all(&printed.stderr, &[ONLY_ON_YARN]).map(|()| printed)
+}
+
+/// With only the jars that `howdah fetch-jars` gets, after the cluster has started.
+fn fetched_jars(lab: &mut Lab) -> Result<()> {
+    let cluster = cluster(lab)?;
+    let howdah = |line: &str| {
+        process::capture(cluster.howdah_command(line).env("XDG_DATA_HOME", lab.path("data")))
+    };
+    howdah("fetch-jars")?;
+    let printed = howdah(&jar_line("pi 2 1000")?)?;
+    has_all(&printed.stderr, &[ONLY_ON_YARN])?;
+    has_all(&printed.stdout, &["Estimated value of Pi is 3.144"])
 }
 
 fn wordcount(lab: &mut Lab, cluster: &Cluster, side: Side) -> Result<()> {
@@ -89,13 +116,11 @@ fn terasort(lab: &mut Lab, cluster: &Cluster, side: Side) -> Result<()> {
 }
 
 fn failing_task(lab: &mut Lab) -> Result<()> {
-    let cluster = cluster(lab)?;
+    let cluster = java::cluster(lab)?;
     fs::write(lab.path("pairs"), "1 one\n")?;
     cluster.put("pairs", "/in")?;
-    let jar = Hadoop::fetch()?.jar("hadoop-mapreduce-examples")?;
-    let job = "secondarysort -D mapreduce.map.maxattempts=2 /in /out";
-    let mut command = java::command(&cluster, &format!("hadoop jar '{}' {job}", jar.display()))?;
-    let output = command.output()?;
+    let line = jar_line("secondarysort -D mapreduce.map.maxattempts=2 /in /out")?;
+    let output = java::command(&cluster, &format!("hadoop {line}"))?.output()?;
     ensure!(!output.status.success(), "the job succeeded");
     let said = String::from_utf8_lossy_owned(output.stderr);
     has_all(&said, &["NumberFormatException", "Failed map tasks=2", "failed with state FAILED"])

@@ -7,14 +7,12 @@ mod own_jobs;
 mod python;
 mod shell;
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 
 use super::Case;
 use super::cluster::Cluster;
 use super::lab::{Lab, Side};
-use crate::hadoop::{Hadoop, QUICK_START};
+use crate::hadoop::QUICK_START;
 use crate::process::Printed;
 use crate::stock_yarn::Layout;
 
@@ -58,14 +56,7 @@ fn cluster(lab: &mut Lab) -> Result<Cluster> {
             let conf = lab.stock_yarn()?.conf.clone();
             Cluster::at(lab, &conf)
         }
-        Side::Howdah => {
-            let home = lab.path("hadoop");
-            Hadoop::fetch()?.lay_out(&home)?;
-            fs::create_dir_all(lab.path("cluster/conf"))?;
-            let script = format!("HADOOP_COMMON_HOME='{}'\n", home.display());
-            fs::write(lab.path("cluster/conf/hadoop-env.sh"), script)?;
-            Cluster::up(lab, &[JAVA_IN_CONTAINERS])
-        }
+        Side::Howdah => Cluster::up(lab, &[JAVA_IN_CONTAINERS]),
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use anyhow::{Result, ensure};
 
-use super::{cluster, has_all, java};
+use super::{has_all, java};
 use crate::hadoop::Hadoop;
 use crate::interop::Case;
 use crate::interop::cluster::Cluster;
@@ -30,7 +30,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn runs_as(lab: &mut Lab, options: &str, execution_type: &str) -> Result<()> {
-    let cluster = cluster(lab)?;
+    let cluster = java::cluster(lab)?;
     let shell = Shell::start(&cluster, options)?;
     for container in &shell.containers {
         process::wait_until(&format!("{container} is {execution_type}"), || {
