@@ -78,7 +78,7 @@ enum Program {
 const HEAP_MIB: u32 = 8192;
 
 /// Tuning for every Hadoop job: a split is sorted in one spill, and runs merge in one pass.
-const HADOOP_SETTINGS: &[&str] = &[
+pub const HADOOP_SETTINGS: &[&str] = &[
     "io.file.buffer.size=131072",
     "mapreduce.input.fileinputformat.split.minsize=125000000",
     "mapreduce.task.io.sort.mb=800",

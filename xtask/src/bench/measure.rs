@@ -1,7 +1,7 @@
 //! One timed run: a whole process, until its output is on disk.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -21,10 +21,25 @@ pub struct Run {
 }
 
 /// The length and CRC-32 of the part files, end to end.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Digest {
     length_bytes: usize,
     crc: u32,
+}
+
+impl Digest {
+    pub fn add(&mut self, bytes: impl Read) -> Result<()> {
+        let mut crc = crc32fast::Hasher::new_with_initial(self.crc);
+        let mut reader = BufReader::with_capacity(1 << 17, bytes);
+        while let chunk @ [_, ..] = reader.fill_buf()? {
+            crc.update(chunk);
+            let read_bytes = chunk.len();
+            self.length_bytes += read_bytes;
+            reader.consume(read_bytes);
+        }
+        self.crc = crc.finalize();
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -88,15 +103,6 @@ fn sync(out: &Path) -> Result<()> {
 }
 
 fn digest(files: &[PathBuf]) -> Result<Digest> {
-    let (mut crc, mut length_bytes) = (crc32fast::Hasher::new(), 0);
-    for file in files {
-        let mut reader = BufReader::with_capacity(1 << 17, File::open(file)?);
-        while let chunk @ [_, ..] = reader.fill_buf()? {
-            crc.update(chunk);
-            let read_bytes = chunk.len();
-            length_bytes += read_bytes;
-            reader.consume(read_bytes);
-        }
-    }
-    Ok(Digest { length_bytes, crc: crc.finalize() })
+    let mut digest = Digest::default();
+    files.iter().try_for_each(|file| digest.add(File::open(file)?)).map(|()| digest)
 }

@@ -9,6 +9,7 @@ mod hdfs;
 mod measure;
 mod report;
 mod rows;
+mod yarn;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -52,8 +53,12 @@ fn parse_peers(list: &str) -> Result<Peers, String> {
     }))
 }
 
+fn row_names() -> impl Iterator<Item = &'static str> {
+    ROWS.iter().map(|row| row.name).chain(hdfs::NAMES).chain(yarn::NAMES)
+}
+
 fn row_help() -> String {
-    let names: Vec<_> = ROWS.iter().map(|row| row.name).chain(hdfs::NAMES).collect();
+    let names: Vec<_> = row_names().collect();
     format!("Rows to run, by name or its start [default: all]: {}", names.join(", "))
 }
 
@@ -86,8 +91,7 @@ impl Scores {
 pub fn run(options: &Options) -> Result<bool> {
     ensure!(options.scale > 0.0 && options.scale.is_finite(), "--scale must be above 0");
     for name in &options.names {
-        let known =
-            ROWS.iter().map(|row| row.name).chain(hdfs::NAMES).any(|row| row.starts_with(name));
+        let known = row_names().any(|row| row.starts_with(name));
         ensure!(known, "no row is called {name}. {}", row_help());
     }
     let is_picked = |row: &str| {
@@ -95,6 +99,9 @@ pub fn run(options: &Options) -> Result<bool> {
     };
     if hdfs::NAMES.into_iter().any(is_picked) {
         hdfs::run(is_picked, options)?;
+    }
+    if yarn::NAMES.into_iter().any(is_picked) {
+        yarn::run(is_picked, options)?;
     }
     let picked = |row: &&Row| is_picked(row.name);
     if !ROWS.iter().any(|row| picked(&row)) {

@@ -7,7 +7,7 @@ use super::measure::{Outcome, Run};
 use super::rows::MEMORY_TARGET;
 use super::{Options, REPEAT_BELOW_SECS, Scores};
 
-const ABSENT: &str = "–";
+pub const ABSENT: &str = "–";
 
 pub fn print(scores: &[Scores], versions: &[String], options: &Options) {
     let full_size = options.scale == 1.0;
@@ -86,10 +86,6 @@ fn summary(scores: &Scores, full_size: bool) -> Vec<String> {
         Some(run) if row.budget_mib.is_none() => seconds(run.secs),
         _ => cell(scores.outcome(who)),
     };
-    // Rounded down, so that a near miss never reads as the target.
-    let times = |ratio: Option<f64>| {
-        ratio.map_or(ABSENT.into(), |ratio| format!("{:.1}×", (ratio * 10.0).floor() / 10.0))
-    };
     vec![
         row.title.into(),
         brief(Contender::Howdah),
@@ -113,7 +109,12 @@ pub fn cell(outcome: Option<Outcome>) -> String {
     }
 }
 
-fn seconds(secs: f64) -> String {
+/// Rounded down, so that a near miss never reads as the target.
+pub fn times(ratio: Option<f64>) -> String {
+    ratio.map_or(ABSENT.into(), |ratio| format!("{:.1}×", (ratio * 10.0).floor() / 10.0))
+}
+
+pub fn seconds(secs: f64) -> String {
     let decimals = match secs {
         ..1.0 => 3,
         ..10.0 => 2,

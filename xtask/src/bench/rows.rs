@@ -27,7 +27,7 @@ pub struct Row {
 /// How far peak memory may exceed a row's budget.
 pub const MEMORY_TARGET: f64 = 1.25;
 
-const WORDCOUNT: Row = Row {
+pub const WORDCOUNT: Row = Row {
     name: "wordcount-prose",
     title: "Word count, 1 GB of prose",
     data: Data::Prose,
@@ -41,7 +41,7 @@ const WORDCOUNT: Row = Row {
     hadoop_target: 20.0,
 };
 
-const TERASORT: Row = Row {
+pub const TERASORT: Row = Row {
     name: "terasort-1gb",
     title: "TeraSort, 1 GB",
     data: Data::Records,

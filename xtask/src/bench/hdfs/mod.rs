@@ -9,12 +9,14 @@ use anyhow::Result;
 
 use super::{Options, report};
 use crate::workspace::{self, Profile};
+pub use cluster::Cluster;
 use cluster::Make;
 use work::Bench;
 
 pub const NAMES: [&str; 5] =
     ["hdfs-calls", "hdfs-bytes", "hdfs-shell", "hdfs-restart", "hdfs-huge"];
 const LOCKS: [&str; 2] = ["GlobalFSNamesystemLock", "FineGrainedFSNamesystemLock"];
+pub const APACHE: Make = Make::Apache(LOCKS[0]);
 /// Throughput is good enough at this share of what the machine allows.
 const SHARE_OF_BOUND: f64 = 0.85;
 
@@ -90,7 +92,7 @@ fn row(Figure { title, value, unit, target }: &Figure, apache: Option<f64>) -> V
         ),
         Target::AtMost(most) => (Some(format!("{most} {unit}")), Some(*value <= most)),
     };
-    let ratio = ratio.map(|ratio| format!("{:.1}×", (ratio * 10.0).floor() / 10.0));
+    let ratio = Some(report::times(ratio));
     let result = met.map(|met| if met { "met" } else { "**missed**" }.into());
     let cells =
         [Some(title.clone()), Some(shown(*value)), apache.map(shown), ratio, target, result];
