@@ -45,9 +45,7 @@ impl Timetable {
         let period = |name: String| {
             let (key, accepted) =
                 (prefix(&name) + "when", "times such as Mon-Fri 09:00-17:00, Sat");
-            let spans = keys.get(&key, accepted, |text| {
-                Some(text.split(',').map(spans).collect::<Option<Vec<_>>>()?.concat())
-            })?;
+            let spans = keys.get(&key, accepted, times)?;
             Ok((name, spans.ok_or_else(|| format!("set {key} to {accepted}"))?))
         };
         Ok(Self { zone, periods: names.into_iter().map(period).collect::<Result<_, String>>()? })
@@ -74,6 +72,22 @@ impl Timetable {
         };
         self.periods.iter().position(|(_, spans)| spans.iter().any(covers)).map_or(0, |at| at + 1)
     }
+}
+
+/// A list with commas. Days without hours take the hours of the next days that have some.
+fn times(text: &str) -> Option<Vec<Span>> {
+    let (mut all, mut hours) = (Vec::new(), "");
+    for item in text.rsplit(',') {
+        all.extend(match Vec::from_iter(item.split_whitespace())[..] {
+            [days] if !days.contains(':') => spans(&format!("{days} {hours}"))?,
+            [_, own] => {
+                hours = own;
+                spans(item)?
+            }
+            _ => spans(item)?,
+        });
+    }
+    Some(all)
 }
 
 /// `Mon-Fri 22:00-06:00`, in which the days or the hours may be left out.
@@ -108,10 +122,10 @@ mod tests {
 
     #[test]
     fn periods_wrap_and_follow_summer_time() {
-        let period = |name: &str, when| (name.into(), spans(when).unwrap());
+        let period = |name: &str, when| (name.into(), times(when).unwrap());
         let timetable = Timetable {
             zone: TimeZone::posix("GMT0BST,M3.5.0/1,M10.5.0").unwrap(),
-            periods: vec![period("night", "Sat-Sun 22:00-06:00"), period("office", "09:00-17:00")],
+            periods: vec![period("night", "Sat, Sun 22:00-06:00"), period("office", "09:00-17:00")],
         };
         let at = |time: &str| {
             timetable.name(timetable.period_at(time.parse::<Timestamp>().unwrap().as_millisecond()))

@@ -208,7 +208,16 @@ impl Scheduler {
             let mut rooms = racks.filter_map(|(rack, _)| partition.racks.get(rack));
             rooms.find_map(|room| room.fitting(ask.size).find(accepts))
         };
-        let anywhere = || ask.is_relaxed.then(|| partition.room.fitting(ask.size).find(accepts))?;
+        // With a master on every node, none would have room for a large task, and no job would end.
+        let beside_a_master = || {
+            let fullest = partition.room.fitting(ask.size).rev().take(PROBES);
+            fullest.filter(|ix| self.nodes[*ix].masters.memory_mib() > 0).find(accepts)
+        };
+        let anywhere = || {
+            let packed = (key.kind == Kind::Master).then(beside_a_master).flatten();
+            packed.or_else(|| partition.room.fitting(ask.size).find(accepts))
+        };
+        let anywhere = || ask.is_relaxed.then(anywhere)?;
         hosts.find_map(emptiest).or_else(named_with_room).or_else(in_rack).or_else(anywhere)
     }
 }

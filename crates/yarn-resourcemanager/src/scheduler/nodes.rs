@@ -50,7 +50,7 @@ pub(super) struct Room(BTreeMap<Size, BTreeSet<(i64, Reverse<NodeIx>)>>);
 
 impl Room {
     /// The nodes with room for this size, from the emptiest.
-    pub fn fitting(&self, size: Size) -> impl Iterator<Item = NodeIx> {
+    pub fn fitting(&self, size: Size) -> impl DoubleEndedIterator<Item = NodeIx> {
         let (rest, least) = (size.with(0, 0), (size.memory_mib(), Reverse(NodeIx::MAX)));
         let groups = self.0.range(rest..).rev().filter(move |(free, _)| rest.fits_in(**free));
         groups.flat_map(move |(_, nodes)| nodes.range(least..).rev().map(|(_, node)| node.0))
