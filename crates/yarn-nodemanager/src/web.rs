@@ -21,7 +21,10 @@ type Result<T> = std::result::Result<T, (StatusCode, String)>;
 
 impl Pages for Web {
     async fn answer(&self, request: &mut Request) -> Option<Response> {
-        let path = request.path.strip_prefix("/ws/v1/node")?.trim_matches('/');
+        let is_page = request.path.starts_with("/node/containerlogs/");
+        let path =
+            if is_page { &request.path } else { request.path.strip_prefix("/ws/v1/node")? };
+        let path = path.trim_matches('/');
         if !matches!(request.method, Method::GET | Method::HEAD) {
             return Some(Response::text(StatusCode::METHOD_NOT_ALLOWED, "the node takes only GET"));
         }
@@ -36,6 +39,9 @@ impl Pages for Web {
             ["containers", id, "logs", name] | ["containerlogs", id, name] => {
                 self.log(id, name, request.value("size")).await
             }
+            // The links in containers' reports, and those that Spark makes of them.
+            ["node", _, id, _user] if is_page => self.log_list(id).await.map(ok),
+            ["node", _, id, _user, name] if is_page => self.log(id, name, None).await,
             _ => return None,
         };
         Some(answer.unwrap_or_else(|(status, message)| {
