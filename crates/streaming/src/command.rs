@@ -101,7 +101,9 @@ fn resolve(
     // A data file that happens to be called `sort` does not hide the program.
     let local = Some(folder.join(&named))
         .filter(|path| path.is_file() && (installed.is_none() || is_runnable(path)));
-    let program = local.or(installed).ok_or_else(|| match words[0].as_str() {
+    // As in Hadoop, `-file lib/map.sh -mapper lib/map.sh` means the copy, which has no folder.
+    let shipped = || Some(side_folder?.join(named.file_name()?)).filter(|path| path.is_file());
+    let program = local.or(installed).or_else(shipped).ok_or_else(|| match words[0].as_str() {
         "python" => "there is no `python` on the PATH; try python3".into(),
         word => {
             format!("there is no {word} among the side files, in the current folder or on the PATH")

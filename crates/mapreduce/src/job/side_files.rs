@@ -26,6 +26,8 @@ pub(crate) struct SideFile {
     pub source: Path,
     name: OsString,
     unpack: bool,
+    /// The [`stamp`] of a source that containers read in place, when the job began.
+    stamp: Option<u32>,
 }
 
 pub(crate) enum SideFiles {
@@ -83,7 +85,7 @@ impl SideFiles {
                             status.path
                         )));
                     }
-                    None => files.push(SideFile { source: status.path, name, unpack }),
+                    None => files.push(SideFile { source: status.path, name, unpack, stamp: None }),
                 }
             }
         }
@@ -100,6 +102,7 @@ impl SideFiles {
                 (cluster.resolve(&file.source)?, folder.path().join(&file.name));
             if file.unpack {
                 unpack_archive(&*fs, &source, &target)?;
+                file.check_unchanged(&*fs)?;
                 continue;
             }
             // Runnable, as in Hadoop, so that a script needs no run bit of its own.
@@ -109,6 +112,7 @@ impl SideFiles {
                 None => fs::create_dir(within(&target)),
                 Some(reader) => io::copy(reader, &mut options.open(within(&target))?).map(drop),
             })?;
+            file.check_unchanged(&*fs)?;
         }
         Ok(Self::Copied(folder))
     }
@@ -118,11 +122,12 @@ impl SideFile {
     /// Copies it into `folder`, which is then its source, unless every node can read it already.
     pub fn share(&mut self, cluster: &Cluster, folder: &Path) -> Result {
         if !self.source.is_local() {
+            self.stamp = Some(stamp(&*cluster.resolve(&self.source)?.0, &self.source)?);
             return Ok(());
         }
         let ((local, _), (fs, folder)) = (cluster.resolve(&self.source)?, cluster.resolve(folder)?);
-        // It keeps its own name, which tells an archive's kind.
-        let copy = folder.join(self.source.name());
+        // Its name tells an archive's kind. HDFS takes no colon in one.
+        let copy = folder.join(self.source.name().to_string_lossy().replace(':', "_"));
         fs.mkdirs(&folder)?;
         walk(&*local, &self.source, &mut |within, reader| {
             let path = copy.with_path(within(copy.as_std()));
@@ -133,6 +138,29 @@ impl SideFile {
         self.source = copy;
         Ok(())
     }
+
+    /// Or some tasks would see one version and some another.
+    fn check_unchanged(&self, fs: &dyn FileSystem) -> Result {
+        match self.stamp {
+            Some(known) if known != stamp(fs, &self.source)? => Err(Error::input(format!(
+                "the side file {} has changed since the job began; run the job again",
+                self.source
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A digest of the name, length and time of each file at or below `root`.
+fn stamp(fs: &dyn FileSystem, root: &Path) -> Result<u32> {
+    let (mut digest, mut waiting) = (crc32fast::Hasher::new(), Vec::from_iter(fs.status(root)?));
+    while let Some(FileStatus { path, kind, length_bytes, modified_ms, .. }) = waiting.pop() {
+        digest.update(format!("{path} {length_bytes} {modified_ms}").as_bytes());
+        if kind == FileKind::Directory {
+            waiting.extend(fs.list(&path)?);
+        }
+    }
+    Ok(digest.finalize())
 }
 
 /// Gives a file's place in a copy, from the copy's root.

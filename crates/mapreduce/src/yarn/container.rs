@@ -23,6 +23,8 @@ const BRIEFING: &str = "howdah.job";
 /// Marks the job's own process, as its children inherit the environment too.
 const PID: &str = "HOWDAH_CONTAINER_PID";
 const EXECUTABLE: &str = "howdah-job";
+/// A node makes one argument of the whole command, and Linux takes none of 128 KiB.
+const MAX_COMMAND_BYTES: usize = 120 << 10;
 /// The rest of a container is for the program itself, its scripts and its open files.
 const BUDGET_PERCENT: usize = 60;
 
@@ -64,6 +66,12 @@ impl Briefing {
         role: &Role,
         shuffles: bool,
     ) -> Result<LaunchContext> {
+        let command = command(&program.arguments);
+        if command.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES {
+            return Err(Error::usage(
+                "the command line is too long for a container; name the inputs by a folder or a pattern",
+            ));
+        }
         let briefing = postcard::to_vec(&(VERSION, self, role))?;
         let credentials =
             Credentials { secrets: [(BRIEFING.into(), briefing)].into(), ..Credentials::default() };
@@ -81,7 +89,7 @@ impl Briefing {
             tokens: Some(credentials.encode()),
             service_data: Vec::from_iter(shuffles.then_some(service)),
             environment: environment.map(variable).into(),
-            command: command(&program.arguments),
+            command,
             application_acls: Vec::new(),
         })
     }

@@ -11,6 +11,7 @@ use howdah_conf::Configuration;
 use howdah_rpc::net::Listener;
 use howdah_rpc::{Call, Class, Replier, Server, Service};
 use howdah_yarn_client::{Master, Node};
+use howdah_yarn_protocol::exceptions::{INVALID_LABEL_REQUEST, INVALID_RESOURCE_REQUEST};
 use howdah_yarn_protocol::proto::{AllocateReply, Container, ContainerId, NodeId, ResourceRequest};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -33,6 +34,8 @@ const AWAIT_TIME: Duration = Duration::from_secs(2);
 
 enum Input {
     Allocated(Box<AllocateReply>, BTreeMap<NodeId, Node>),
+    /// The scheduler will never grant what is asked for.
+    Refused(Error),
     Started(usize, Started),
     Heard(usize, Message, Replier),
 }
@@ -96,9 +99,15 @@ async fn beat(
             }
         }
         let progress = lock(&board).done.iter().sum::<f64>() / 2.0;
-        // Another master may have taken over, so this one must touch nothing more.
-        let reply = master.allocate(progress as f32, shunned.clone()).await;
-        let reply = reply.unwrap_or_else(|error| replay::exit(&error.into()));
+        let reply = match master.allocate(progress as f32, shunned.clone()).await {
+            Ok(reply) => reply,
+            Err(error) if error.is(INVALID_RESOURCE_REQUEST) || error.is(INVALID_LABEL_REQUEST) => {
+                let _ = inputs.send(Input::Refused(Error::usage(error)));
+                return master;
+            }
+            // Another master may have taken over, so this one must touch nothing more.
+            Err(error) => replay::exit(&error.into()),
+        };
         let node = |it: &Container| Some((it.node_id.clone(), master.node(&it.node_id).ok()?));
         let nodes = reply.allocated_containers.iter().filter_map(node).collect();
         let is_news = reply.preempt.is_some()
@@ -185,6 +194,7 @@ impl<'a> ContainerLauncher<'a> {
                 self.nodes.extend(nodes);
                 self.fleet.allocated(now, *reply)
             }
+            Input::Refused(error) => Err(error),
             Input::Started(seat, started) => self.fleet.started(now, seat, started),
             Input::Heard(seat, message, replier) => {
                 if matches!(message, Message::Hello) {

@@ -59,9 +59,9 @@ impl<'a> Watcher<'a> {
         loop {
             if Interrupts::check().is_err() {
                 let diagnostics = Some("its client was interrupted".into());
-                self.client.call(&ForceKillApplication { application_id, diagnostics }).await?;
+                self.call(&ForceKillApplication { application_id, diagnostics }).await?;
             }
-            let report = self.client.call(&GetApplicationReport { application_id }).await?;
+            let report = self.call(&GetApplicationReport { application_id }).await?;
             if has_ended(&report.application_report) {
                 return Ok(report.application_report);
             }
@@ -71,6 +71,24 @@ impl<'a> Watcher<'a> {
             let pause =
                 (began.elapsed() / 32).clamp(Duration::from_millis(2), Duration::from_millis(250));
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// A long wait is told of, and an interruption ends it.
+    async fn call<R: howdah_rpc::Request>(&mut self, request: &R) -> Result<R::Response> {
+        let (client, id) = (self.client, self.application_id);
+        let mut call = std::pin::pin!(client.call(request));
+        loop {
+            if let Ok(reply) = tokio::time::timeout(USUAL_WAIT, &mut call).await {
+                return Ok(reply?);
+            }
+            Interrupts::check().map_err(|error| {
+                error.context(format_args!(
+                    "the ResourceManager does not answer, so the job may go on until `howdah yarn application -kill {id}`"
+                ))
+            })?;
+            let done = crate::lock(&self.reporter.board).done;
+            self.reporter.progress(done, "waiting for the ResourceManager");
         }
     }
 
@@ -99,7 +117,14 @@ impl<'a> Watcher<'a> {
         };
         match wire::call(client, &Request::Watch { warnings_shown: self.warnings_shown }).await {
             Ok(Reply::Board(board)) => {
-                self.reporter.progress(board.done, &board.status);
+                // With no task under way, the scheduler may know what the job waits for.
+                let is_stalled = board.done == [0.0; 2] && self.began.elapsed() > USUAL_WAIT;
+                let status = if is_stalled && board.status.is_empty() {
+                    reason(report)
+                } else {
+                    board.status
+                };
+                self.reporter.progress(board.done, &status);
                 self.warnings_shown += board.warnings.len();
                 board.warnings.into_iter().for_each(|warning| self.reporter.warn(warning));
             }
@@ -108,14 +133,11 @@ impl<'a> Watcher<'a> {
     }
 
     fn show_wait(&mut self, report: &ApplicationReport) {
-        // Apache's starts with the time, and goes on with pages of details.
-        let said = report.diagnostics.trim();
-        let said =
-            said.strip_prefix('[').and_then(|said| said.split_once("] ")).map_or(said, |it| it.1);
-        let cause = said.split("  ").next().unwrap_or_default().replace(char::is_control, " ");
         if self.began.elapsed() > USUAL_WAIT {
-            let (done, status) =
-                (crate::lock(&self.reporter.board).done, format!("not started: {cause}"));
+            let (done, status) = (
+                crate::lock(&self.reporter.board).done,
+                format!("not started: {}", reason(report)),
+            );
             self.reporter.progress(done, status.trim_end_matches([':', ' ']));
         }
     }
@@ -147,13 +169,24 @@ impl<'a> Watcher<'a> {
                     .with_kind(ErrorKind::Killed))
             }
             Err(_) if report.yarn_application_state() == ApplicationState::Failed => {
-                Err(Error::new(format!("job {name:?} failed: {}\n{logs}", explain(said))))
+                let logs = if said.contains("yarn logs") { "" } else { &logs };
+                Err(Error::new(
+                    format!("job {name:?} failed: {}\n{logs}", explain(said)).trim_end(),
+                ))
             }
             Err(error) => {
                 Err(error.context(format_args!("{id} has ended ({said}), and its outcome is lost")))
             }
         }
     }
+}
+
+/// Why an application waits. Apache's starts with the time, and goes on with pages of details.
+fn reason(report: &ApplicationReport) -> String {
+    let said = report.diagnostics.trim();
+    let said =
+        said.strip_prefix('[').and_then(|said| said.split_once("] ")).map_or(said, |it| it.1);
+    said.split("  ").next().unwrap_or_default().replace(char::is_control, " ")
 }
 
 /// A node's account of a container's end, with the fix if the executable could not be loaded.

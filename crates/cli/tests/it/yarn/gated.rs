@@ -88,6 +88,17 @@ pub struct GatedJob<'a> {
 impl<'a> GatedJob<'a> {
     /// It has two reducers, and no speculation unless `options` ask for it.
     pub fn start(cluster: &'a Cluster, maps: usize, gates: &[&str], options: &str) -> Self {
+        Self::start_with(cluster, maps, gates, options, "")
+    }
+
+    /// The local run is not given `cluster_options`.
+    pub fn start_with(
+        cluster: &'a Cluster,
+        maps: usize,
+        gates: &[&str],
+        options: &str,
+        cluster_options: &str,
+    ) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         for number in 0..maps {
             let words: String = (0..200).map(|_| format!("w{}\n", random.u8(..))).collect();
@@ -105,7 +116,10 @@ impl<'a> GatedJob<'a> {
             )
         };
         cluster.file("step.sh", STEP).run(&format!("{}; howdah fs -put in in", job("--local")));
-        let client = cluster.command(&format!("exec {} 2> client.log", job(""))).spawn().unwrap();
+        let client = cluster
+            .command(&format!("exec {} {cluster_options} 2> client.log", job("")))
+            .spawn()
+            .unwrap();
         Self { cluster, client }
     }
 

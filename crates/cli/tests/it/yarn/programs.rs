@@ -132,3 +132,33 @@ fn damaged_map_output_is_made_again() {
     job.open("hold-reduce-0");
     assert!(job.finish().iter().filter(|start| start.task.starts_with("map")).count() > 2);
 }
+
+#[test]
+fn masters_leave_a_node_for_large_workers() {
+    let cluster = small_cluster(&[]);
+    cluster.file("in", "a b\n").run(
+        "howdah fs -put in; for n in 1 2 3; do timeout 50 howdah example wordcount \
+         -D mapreduce.job.ubertask.enable=false -D mapreduce.map.cpu.vcores=2 in o$n & done; wait",
+    );
+    assert_eq!(cluster.run("howdah fs -cat 'o*/part*'").0, "a\t1\nb\t1\n".repeat(3));
+}
+
+#[test]
+fn tasks_never_see_two_versions_of_a_side_file() {
+    let cluster = small_cluster(&[]);
+    cluster.file("v", "old").run("howdah fs -put v /v");
+    let mut job = GatedJob::start_with(&cluster, 1, &["hold-map"], "", "-files hdfs:///v");
+    let first = job.wait_for("map-0", 1);
+    cluster.file("v", "newer").run("howdah fs -put -f v /v");
+    super::gated::kill(&cluster, |process| process.container == first.container);
+    wait_until(|| job.has_ended());
+    assert_says(&cluster.run("cat client.log").0, &["/v has changed since the job began"]);
+}
+
+#[test]
+fn a_script_is_found_under_the_name_that_it_was_shipped_by() {
+    let cluster = small_cluster(&[]);
+    cluster.file("lib/up:per.sh", "tr a-z A-Z").file("in", "a\n");
+    let job = "howdah streaming -file lib/up:per.sh -mapper lib/up:per.sh -input in -output o";
+    assert_eq!(cluster.run(&format!("howdah fs -put in; {job}; howdah fs -cat 'o/*'")).0, "A\t\n");
+}
