@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use super::{File, connect, fails_with, flip_byte, wait_until};
+use super::{File, connect, fails_with, flip_byte, stock_shell, wait_until};
 use crate::interop::Case;
 use crate::interop::lab::{Lab, Side::Howdah};
 use crate::process;
@@ -13,9 +13,16 @@ pub fn cases() -> Vec<Case> {
     let healed = |name: &str, check: fn(&mut Lab) -> Result<()>| {
         Case::new(name, move |lab| check(lab).and(lab.servers()?.control("start-datanodes")))
     };
+    // Lost blocks would keep a NameNode that a later case restarts in safe mode.
+    let cleared = |name: &str, check: fn(&mut Lab) -> Result<()>| {
+        Case::new(name, move |lab| {
+            let remove = format!("-rm -r -skipTrash {}", lab.hdfs_folder());
+            check(lab).and(stock_shell(lab, &remove).map(drop))
+        })
+    };
     vec![
-        Case::new("damaged-replicas", damaged_replicas),
-        Case::new("damaged-only-replica", damaged_only_replica),
+        cleared("damaged-replicas", damaged_replicas),
+        cleared("damaged-only-replica", damaged_only_replica),
         Case::new("last-ack-lost", last_ack_lost),
         healed("first-datanode-stops-mid-write", |lab| stopped_mid_write(lab, 0)),
         healed("last-datanode-stops-mid-write", |lab| stopped_mid_write(lab, 2)),
