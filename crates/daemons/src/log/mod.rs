@@ -92,8 +92,13 @@ impl Line {
 
 impl Subscriber for Logs {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        let is_ours = metadata.target().starts_with("howdah") || metadata.target() == AUDIT_TARGET;
-        metadata.is_event() && *metadata.level() <= if is_ours { Level::INFO } else { Level::WARN }
+        let lowest = match metadata.target() {
+            target if target.starts_with("howdah") || target == AUDIT_TARGET => Level::INFO,
+            // It warns when a clean stop overtakes the news of a write.
+            "openraft::raft" => Level::ERROR,
+            _ => Level::WARN,
+        };
+        metadata.is_event() && *metadata.level() <= lowest
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
