@@ -5,6 +5,7 @@ use std::sync::Arc;
 use howdah_rpc::{Class, Exception};
 use howdah_security::{Secret, Token};
 use howdah_yarn_protocol::exceptions::{INVALID_AUX_SERVICE, INVALID_CONTAINER, YARN};
+use howdah_yarn_protocol::proto::RetryPolicy::NeverRetry;
 use howdah_yarn_protocol::proto::{self, ContainerTokenId, LaunchContext};
 use howdah_yarn_protocol::shuffle;
 
@@ -83,6 +84,9 @@ impl Node {
             return refuse(INVALID_CONTAINER, "its application has ended");
         } else if !folders::is_plain(user) || application.user != *user {
             return refuse(INVALID_CONTAINER, &format!("{user:?} cannot be its user's name"));
+        } else if context.container_retry_context.is_some_and(|it| it.retry_policy() != NeverRetry)
+        {
+            return refuse(YARN, "the node runs no container twice; remove its retry policy");
         } else if let Some(bad) =
             context.local_resources.iter().find(|it| !launch::is_link_name(&it.key))
         {

@@ -146,7 +146,12 @@ impl Cache {
     }
 
     /// Gives the resource's place on this machine. Do not drop the future: others may wait on it.
-    pub async fn get(self: Arc<Self>, hold: Hold) -> io::Result<PathBuf> {
+    /// Once `unwanted` is ready, no fetch begins.
+    pub async fn get(
+        self: Arc<Self>,
+        hold: Hold,
+        unwanted: impl Future<Output = ()>,
+    ) -> io::Result<PathBuf> {
         let source = howdah_fs::Path::from(&hold.resource.resource);
         let inner = hold.entry.folder.join(source.name());
         let mut place = hold.entry.place.lock().await;
@@ -158,7 +163,11 @@ impl Cache {
             Place::Never => return Err(io::Error::other("its application has ended")),
             _ => {}
         }
-        let _turn = self.turns.acquire().await;
+        let _turn = tokio::select! {
+            biased;
+            () = unwanted => return Err(io::Error::other("its container has ended")),
+            turn = self.turns.acquire() => turn,
+        };
         let (cache, held, from) = (self.clone(), hold.clone(), source.clone());
         let disk = blocking(move || cache.fetch(&held, &from)).await.map_err(|cause| {
             io::Error::new(cause.kind(), format!("cannot fetch {}: {cause}", source.to_uri()))
@@ -207,9 +216,11 @@ impl Cache {
             self.charge(&entry, 0);
             // Moved aside under the lock, as the next asker will fetch to the same name.
             if let Ok(Place::On(disk)) = entry.place.try_lock().as_deref() {
-                let aside = self.transit(disk);
-                let _ = folders::make(&aside)
-                    .and_then(|()| fs::rename(disk.join(&entry.folder), &aside));
+                let (folder, aside) = (disk.join(&entry.folder), self.transit(disk));
+                // A full disk has no room even for that.
+                if folders::make(&aside).and_then(|()| fs::rename(&folder, &aside)).is_err() {
+                    folders::remove(&folder);
+                }
                 doomed.push(aside);
             }
         }

@@ -37,18 +37,20 @@ impl State {
 
 impl Node {
     /// Drops those of the containers that have ended.
-    pub fn forget(&self, ids: &[ContainerId]) {
+    pub fn forget(self: &Arc<Self>, ids: &[ContainerId]) {
         let (mut state, mut doomed) = (self.state(), Vec::new());
         for &id in ids {
             let ended = state.containers.get(&id).filter(|it| it.record.end.is_some());
             if let Some(expiry_ms) = ended.map(|it| it.record.grant.expiry_timestamp) {
                 state.containers.remove(&id);
                 state.bar(id, expiry_ms);
-                doomed.push(self.store.container_folder(id));
+                doomed.push(id);
             }
         }
         if !doomed.is_empty() {
-            tokio::task::spawn_blocking(move || doomed.iter().for_each(|it| folders::remove(it)));
+            let node = self.clone();
+            let remove = move |id| node.store.remove_container(id);
+            tokio::task::spawn_blocking(move || doomed.into_iter().for_each(remove));
         }
     }
 
@@ -82,7 +84,7 @@ impl Node {
         let node = self.clone();
         let containers = Vec::from_iter(self.state().containers_of(id).map(|(id, _)| *id));
         blocking(move || {
-            containers.iter().for_each(|it| folders::remove(&node.store.container_folder(*it)));
+            containers.into_iter().for_each(|it| node.store.remove_container(it));
             node.store.remove_application(id);
         })
         .await;
@@ -132,17 +134,17 @@ impl Node {
     }
 
     /// The containers of an application that have a folder of logs.
-    pub fn logged_containers(&self, id: ApplicationId) -> BTreeSet<ContainerId> {
-        let found = self
-            .log_disks
-            .all
-            .iter()
-            .flat_map(|disk| folders::list_ids(&disk.join(id.to_string())));
-        found.map(|(id, _)| id).collect()
+    pub fn logged_containers(&self, id: ApplicationId) -> io::Result<BTreeSet<ContainerId>> {
+        let mut containers = BTreeSet::new();
+        for disk in &self.log_disks.all {
+            let found = folders::list_ids::<ContainerId>(&disk.join(id.to_string()))?;
+            containers.extend(found.into_iter().map(|(id, _)| id));
+        }
+        Ok(containers)
     }
 
     fn upload(&self, id: ApplicationId, record: &ApplicationRecord) -> io::Result<()> {
-        let containers = self.logged_containers(id);
+        let containers = self.logged_containers(id)?;
         if containers.is_empty() {
             return Ok(());
         }
@@ -159,7 +161,7 @@ impl Node {
         let store = logs::Store::new(&self.conf, &self.file_systems)?;
         Ok(store.write(&record.user, id, &self.id, |writer| {
             containers.into_iter().try_for_each(|container| {
-                let mut files = launch::log_files(self, container);
+                let mut files = launch::log_files(self, container)?;
                 files.retain(|name, _| {
                     finds(&included, name) != Some(false) && finds(&excluded, name) != Some(true)
                 });
@@ -192,7 +194,8 @@ impl Node {
 
         let limit = |retention: Option<Duration>| SystemTime::now().checked_sub(retention?);
         if let Some(limit) = limit(self.settings.local_retention) {
-            for (id, folder) in self.log_disks.all.iter().flat_map(|disk| folders::list_ids(disk)) {
+            let logs = self.log_disks.all.iter().flat_map(|disk| folders::list_ids(disk));
+            for (id, folder) in logs.flatten() {
                 let is_old =
                     folder.metadata().and_then(|it| it.modified()).is_ok_and(|it| it < limit);
                 if is_old && !self.state().applications.contains_key(&id) {
@@ -209,7 +212,7 @@ impl Node {
                 .all
                 .iter()
                 .flat_map(|disk| folders::list_ids(&disk.join(folders::USER_CACHE)));
-            for user in BTreeSet::<String>::from_iter(users.map(|(user, _)| user)) {
+            for user in BTreeSet::<String>::from_iter(users.flatten().map(|(user, _)| user)) {
                 let store = logs::Store::new(&self.conf, &self.file_systems);
                 if let Err(error) =
                     store.and_then(|it| it.delete_older(&user, since_1970_ms(limit)))

@@ -108,8 +108,11 @@ impl Life {
     async fn fetch_all(&self) -> io::Result<Vec<(String, PathBuf)>> {
         let ((sender, mut results), mut links) = (mpsc::unbounded_channel(), Vec::new());
         for (name, hold) in self.holds.iter().cloned() {
-            let (fetch, sender) = (self.node.cache.clone().get(hold), sender.clone());
-            self.node.spawn(async move { drop(sender.send(fetch.await.map(|path| (name, path)))) });
+            let (cache, sender) = (self.node.cache.clone(), sender.clone());
+            self.node.spawn(async move {
+                let fetched = cache.get(hold, sender.closed()).await;
+                drop(sender.send(fetched.map(|path| (name, path))));
+            });
         }
         drop(sender);
         while links.len() < self.holds.len() {

@@ -59,18 +59,33 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     create(path)?.write_all(bytes).map_err(at(path))
 }
 
-/// A folder's entries, in order. One that cannot be read has none.
-pub fn list(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths = Vec::from_iter(entries.map(|entry| entry.path()));
+/// Tells absence from failure.
+pub fn found<T>(path: &Path, result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some).map_err(at(path)),
+    }
+}
+
+/// A folder's entries, in order. One that is absent has none.
+pub fn try_list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = found(folder, fs::read_dir(folder))?.into_iter().flatten();
+    let paths = entries.map(|entry| entry.map(|it| it.path()).map_err(at(folder)));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
     paths.sort();
-    paths
+    Ok(paths)
+}
+
+/// For chores that can leave alone what cannot be read.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    try_list(folder).unwrap_or_default()
 }
 
 /// Those entries whose names are ids.
-pub fn list_ids<Id: FromStr>(folder: &Path) -> Vec<(Id, PathBuf)> {
+pub fn list_ids<Id: FromStr>(folder: &Path) -> io::Result<Vec<(Id, PathBuf)>> {
     let with_id = |path: PathBuf| Some((path.file_name()?.to_str()?.parse().ok()?, path));
-    list(folder).into_iter().filter_map(with_id).collect()
+    Ok(try_list(folder)?.into_iter().filter_map(with_id).collect())
 }
 
 /// Visits `root` and all below it, a folder before its entries. Links are not followed.

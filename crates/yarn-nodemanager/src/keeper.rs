@@ -30,6 +30,8 @@ pub const STOPPED: &str = "stopped";
 pub const STOP: u8 = 0;
 /// How soon it kills again, in case a process forked meanwhile.
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
+/// What outlasts so many belongs to another user, or is stuck in the kernel.
+const MAX_KILLS: u32 = 400;
 
 /// Serves as a container's keeper if a NodeManager has started this process as one.
 ///
@@ -71,12 +73,19 @@ fn keep(
     let first = Pid::from_child(&bash.arg(script).stdin(Stdio::null()).process_group(0).spawn()?);
 
     let (mut exit_code, mut is_stopped, mut kill_at) = (None, false, None);
+    let mut kills = 0;
     while reap(first, &mut exit_code)? {
         let (is_ending, now) =
             (exit_code.is_some() || is_stopped || is_told_to_end.load(SeqCst), Instant::now());
         match kill_at {
             None if is_ending => kill_at = Some(signal_all(Signal::TERM) + grace),
-            Some(time) if time <= now => kill_at = Some(signal_all(Signal::KILL) + KILL_INTERVAL),
+            Some(_) if kills == MAX_KILLS => {
+                eprintln!("some of the container's processes cannot be killed, and are left");
+                break;
+            }
+            Some(time) if time <= now => {
+                (kill_at, kills) = (Some(signal_all(Signal::KILL) + KILL_INTERVAL), kills + 1)
+            }
             _ => {}
         }
         let timeout = kill_at.and_then(|time| time.saturating_duration_since(now).try_into().ok());

@@ -16,6 +16,7 @@ use crate::{folders, script};
 
 const SCRIPT: &str = "launch_container.sh";
 const TOKENS: &str = "container_tokens";
+const LOG_LINK: &str = "./container_logs";
 const SCRIPT_OUTPUT: &str = "prelaunch.out";
 const SCRIPT_ERRORS: &str = "prelaunch.err";
 
@@ -72,7 +73,8 @@ pub fn launch(
     own.extend(
         node.shuffle_data().map(|data| ("NM_AUX_SERVICE_mapreduce_shuffle", BASE64.encode(data))),
     );
-    let script = script::script(context, &text(&log_dirs[..1]), &own, &settings.admin_environment);
+    let log_dir = plain_name(&log_dirs[0], &work)?;
+    let script = script::script(context, &log_dir, &own, &settings.admin_environment);
     folders::write(&work.join(SCRIPT), script.as_bytes())?;
     link(&work, links)?;
     folders::make(&work.join("tmp"))?;
@@ -85,6 +87,15 @@ pub fn launch(
     command.stdout(folders::create(&log_dirs[0].join(SCRIPT_OUTPUT))?);
     command.stderr(folders::create(&log_dirs[0].join(SCRIPT_ERRORS))?);
     Process::start(&folder, command)
+}
+
+/// Commands have `<LOG_DIR>` with no quotes, so a path that a shell would take apart gets a link.
+fn plain_name(log_dir: &Path, work: &Path) -> io::Result<String> {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
+    match log_dir.to_str() {
+        Some(text) if text.chars().all(is_plain) => Ok(text.into()),
+        _ => std::os::unix::fs::symlink(log_dir, work.join(LOG_LINK)).map(|()| LOG_LINK.into()),
+    }
 }
 
 fn link(work: &Path, links: &[(String, PathBuf)]) -> io::Result<()> {
@@ -113,22 +124,27 @@ pub fn remove_work(node: &Node, user: &str, id: ContainerId) {
 }
 
 /// A container's logs by name. Only regular files count: a pipe would block its reader.
-pub fn log_files(node: &Node, id: ContainerId) -> BTreeMap<String, (PathBuf, fs::Metadata)> {
-    let paths =
-        node.log_disks.all.iter().flat_map(|disk| folders::list(&disk.join(folders::of_logs(id))));
-    let describe = |path: PathBuf| {
-        let metadata = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        Some((path.file_name()?.to_string_lossy().into_owned(), (path, metadata)))
-    };
-    let mut files = Vec::from_iter(paths.filter_map(describe));
+pub fn log_files(
+    node: &Node,
+    id: ContainerId,
+) -> io::Result<BTreeMap<String, (PathBuf, fs::Metadata)>> {
+    let mut files = Vec::new();
+    for disk in &node.log_disks.all {
+        for path in folders::try_list(&disk.join(folders::of_logs(id)))? {
+            let metadata = folders::found(&path, fs::symlink_metadata(&path))?;
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            files.extend(metadata.filter(fs::Metadata::is_file).map(|it| (name, (path, it))));
+        }
+    }
     // A container that ran twice may have used two disks. The later file wins.
     files.sort_by_key(|(_, (_, metadata))| metadata.modified().ok());
-    BTreeMap::from_iter(files)
+    Ok(BTreeMap::from_iter(files))
 }
 
 /// The diagnostics of a container that failed. Tools look for Hadoop's words in them.
 pub fn explain_failure(node: &Node, id: ContainerId, exit_code: i32) -> String {
-    let (files, most_bytes) = (log_files(node, id), node.settings.stderr_tail_bytes);
+    let (files, most_bytes) =
+        (log_files(node, id).unwrap_or_default(), node.settings.stderr_tail_bytes);
     let stderr = (files.iter().filter(|(name, _)| name.to_lowercase().contains("stderr")))
         .max_by_key(|(_, (_, metadata))| (metadata.len() > 0, metadata.modified().ok()));
     let mut text = format!(

@@ -49,7 +49,7 @@ pub struct Claim {
 #[derive(Clone, Copy, Debug)]
 pub enum Event<Id> {
     Arrived(Id, Claim),
-    /// It was accepted before a restart, and so is never refused. The flag says that it runs.
+    /// It was accepted before a restart, so a full queue takes it. The flag says that it runs.
     Recovered(Id, Claim, bool),
     /// It was promoted, demoted or resized.
     Updated(Id, Claim),
@@ -84,6 +84,12 @@ struct Entry<Id> {
     phase: Phase,
 }
 
+impl<Id> Entry<Id> {
+    fn is_queued(&self) -> bool {
+        self.phase == Phase::Waiting && !self.claim.is_guaranteed
+    }
+}
+
 pub struct Queue<Id> {
     capacity: Size,
     max_waiting: usize,
@@ -115,20 +121,26 @@ impl<Id: Copy + Ord> Queue<Id> {
         }
         let spare = self.make_room(out);
         self.start(spare, out);
-        if let Event::Arrived(id, Claim { size, is_guaranteed: false }) = event
-            && self.phase(id) == Some(Phase::Waiting)
-            && (self.waiting() > self.max_waiting || !size.fits_in(self.capacity))
+        let capacity = self.capacity;
+        self.refuse(|entry| !entry.claim.size.fits_in(capacity), out);
+        if let Event::Arrived(id, _) = event
+            && self.waiting() > self.max_waiting
         {
-            self.remove(id);
-            out.push(Action::Refuse(id));
+            self.refuse(|entry| entry.id == id, out);
+        }
+    }
+
+    /// Of the opportunistic containers that wait.
+    fn refuse(&mut self, is_chosen: impl Fn(&Entry<Id>) -> bool, out: &mut Vec<Action<Id>>) {
+        for (_, entry) in self.entries.extract_if(.., |_, it| it.is_queued() && is_chosen(it)) {
+            self.arrivals.remove(&entry.id);
+            out.push(Action::Refuse(entry.id));
         }
     }
 
     /// How many opportunistic containers wait.
     pub fn waiting(&self) -> usize {
-        let waits =
-            |entry: &&Entry<Id>| entry.phase == Phase::Waiting && !entry.claim.is_guaranteed;
-        self.entries.values().filter(waits).count()
+        self.entries.values().filter(|entry| entry.is_queued()).count()
     }
 
     /// The room that containers hold.

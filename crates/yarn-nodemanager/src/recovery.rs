@@ -17,10 +17,10 @@ pub const NODE_STOPPED: &str = "The container's node was stopped.";
 const KILL_TIME: Duration = Duration::from_secs(30);
 
 /// Unless `is_same_boot`, the machine has restarted, and neither processes nor cached files remain.
-pub fn recover(node: &Arc<Node>, is_same_boot: bool) {
-    let mut applications = node.store.applications();
+pub fn recover(node: &Arc<Node>, is_same_boot: bool) -> io::Result<()> {
+    let (mut applications, containers) = (node.store.applications()?, node.store.containers()?);
     for user in node.local_disks.all.iter().flat_map(|disk| folders::list(&disk.join(USER_CACHE))) {
-        for (id, folder) in folders::list_ids(&user.join(APPLICATION_CACHE)) {
+        for (id, folder) in folders::list_ids(&user.join(APPLICATION_CACHE)).unwrap_or_default() {
             if !applications.iter().any(|(known, _)| *known == id) {
                 folders::remove(&folder);
             }
@@ -32,12 +32,15 @@ pub fn recover(node: &Arc<Node>, is_same_boot: bool) {
     for (id, record) in &mut applications {
         finishing.extend(std::mem::take(&mut record.is_finishing).then_some(*id));
         // Forgotten containers have no record, but must not start again.
-        node.logged_containers(*id).into_iter().for_each(|container| state.bar(container, 0));
+        node.logged_containers(*id)
+            .into_iter()
+            .flatten()
+            .for_each(|container| state.bar(container, 0));
     }
     state.applications.extend(applications);
 
     let (mut events, mut stops) = (Vec::new(), Vec::new());
-    for (mut record, context) in node.store.containers() {
+    for (mut record, context) in containers {
         let id = record.grant.container_id;
         let mut found = None;
         if record.end.is_none() && !is_same_boot {
@@ -65,6 +68,7 @@ pub fn recover(node: &Arc<Node>, is_same_boot: bool) {
     }
     drop(state);
     finishing.into_iter().for_each(|id| node.finish(id));
+    Ok(())
 }
 
 /// Kills the containers that a NodeManager has left running, and says how many there were.
@@ -77,7 +81,7 @@ pub fn kill_containers(recovery_dir: &Path) -> io::Result<usize> {
     let store = Store::open(recovery_dir).map_err(folders::at(recovery_dir))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut stopping = Vec::new();
-        for (mut record, _) in store.containers().into_iter().filter(|(it, _)| it.end.is_none()) {
+        for (mut record, _) in store.containers()?.into_iter().filter(|(it, _)| it.end.is_none()) {
             // Without a reason, the next start would run it again.
             record.stop.get_or_insert(Ending::new(exits::ABORTED, NODE_STOPPED));
             warn_unless_saved(store.save_container(&record));

@@ -47,8 +47,8 @@ pub async fn serve(
     let state_folder = settings.recovery_dir.clone();
     let unusable = || unusable(&state_folder, keys::RECOVERY_DIR.name());
     let store = Store::open(&state_folder).map_err(unusable())?;
-    let _claims = claim_local_folders(&settings)?;
-    let old = store.node();
+    let _claims = claim_folders(&settings)?;
+    let old = store.node().map_err(unusable())?;
     let ports = Ports::bind(conf, &*network, &settings, &old).await?;
     let record =
         NodeRecord { ports: ports.numbers(), boot_id: howdah_sys::boot_id(), ..old.clone() };
@@ -78,9 +78,10 @@ pub async fn serve(
     let (recovering, is_same_boot) = (node.clone(), old.boot_id == record.boot_id);
     blocking(move || {
         monitor::check_disks(&recovering);
-        recovery::recover(&recovering, is_same_boot);
+        recovery::recover(&recovering, is_same_boot)
     })
-    .await;
+    .await
+    .map_err(unusable())?;
     node.store.save_node(&record).map_err(unusable())?;
 
     let shown = node.clone();
@@ -121,12 +122,15 @@ fn unusable(folder: &Path, key: &'static str) -> impl FnOnce(io::Error) -> Error
 }
 
 /// A folder that is broken is a matter of health. One that another node has is a mistake.
-fn claim_local_folders(settings: &Settings) -> Result<Vec<std::fs::File>, Error> {
-    let claim = |folder: &std::path::PathBuf| match folders::claim(&folder.join("nmPrivate")) {
+fn claim_folders(settings: &Settings) -> Result<Vec<std::fs::File>, Error> {
+    let claim = |folder: &Path, inner, key| match folders::claim(&folder.join(inner)) {
         Err(cause) if cause.kind() != io::ErrorKind::ResourceBusy => None,
-        claimed => Some(claimed.map_err(unusable(folder, keys::LOCAL_DIRS.name()))),
+        claimed => Some(claimed.map_err(unusable(folder, key))),
     };
-    settings.local_dirs.iter().filter_map(claim).collect()
+    let local =
+        settings.local_dirs.iter().map(|it| claim(it, "nmPrivate", keys::LOCAL_DIRS.name()));
+    let logs = settings.log_dirs.iter().map(|it| claim(it, "", keys::LOG_DIRS.name()));
+    local.chain(logs).flatten().collect()
 }
 
 fn first_state(settings: &Settings, record: NodeRecord) -> State {

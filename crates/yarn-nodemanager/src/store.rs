@@ -100,8 +100,8 @@ impl Store {
         Ok(Self { root: root.into(), _claim: claim })
     }
 
-    pub fn node(&self) -> NodeRecord {
-        load(&self.root.join("node")).unwrap_or_default()
+    pub fn node(&self) -> io::Result<NodeRecord> {
+        Ok(load(&self.root.join("node"))?.unwrap_or_default())
     }
 
     pub fn save_node(&self, record: &NodeRecord) -> io::Result<()> {
@@ -112,16 +112,15 @@ impl Store {
         self.root.join(format!("applications/{id}"))
     }
 
-    pub fn applications(&self) -> Vec<(ApplicationId, ApplicationRecord)> {
-        let files = folders::list_ids(&self.root.join("applications")).into_iter();
-        let read = |(id, path): (_, PathBuf)| {
-            let record = load(&path).filter(|it: &ApplicationRecord| folders::is_plain(&it.user));
-            if record.is_none() {
-                self.remove_application(id);
+    pub fn applications(&self) -> io::Result<Vec<(ApplicationId, ApplicationRecord)>> {
+        let mut applications = Vec::new();
+        for (id, path) in folders::list_ids(&self.root.join("applications"))? {
+            match load::<ApplicationRecord>(&path)?.filter(|it| folders::is_plain(&it.user)) {
+                Some(record) => applications.push((id, record)),
+                None => self.remove_application(id),
             }
-            Some((id, record?))
-        };
-        files.filter_map(read).collect()
+        }
+        Ok(applications)
     }
 
     pub fn save_application(
@@ -141,20 +140,28 @@ impl Store {
         self.root.join(format!("containers/{id}"))
     }
 
-    pub fn containers(&self) -> Vec<(ContainerRecord, LaunchContext)> {
-        let read = |(id, folder): (ContainerId, PathBuf)| {
-            let launch = load(&folder.join("launch"));
-            let Some(Launch { grant, context }) =
-                launch.filter(|it: &Launch| it.grant.container_id == id)
+    pub fn containers(&self) -> io::Result<Vec<(ContainerRecord, LaunchContext)>> {
+        let mut containers = Vec::new();
+        for (id, folder) in folders::list_ids::<ContainerId>(&self.root.join("containers"))? {
+            let launch = load::<Launch>(&folder.join("launch"))?;
+            let Some(Launch { grant, context }) = launch.filter(|it| it.grant.container_id == id)
             else {
-                folders::remove(&folder);
-                return None;
+                self.remove_container(id);
+                continue;
             };
-            let state = load(&folder.join("state"));
-            let state = state.filter(|it: &ContainerRecord| it.grant.container_id == id);
-            Some((state.unwrap_or(ContainerRecord { grant, stop: None, end: None }), context))
-        };
-        folders::list_ids(&self.root.join("containers")).into_iter().filter_map(read).collect()
+            let state = load::<ContainerRecord>(&folder.join("state"))?;
+            let state = state.filter(|it| it.grant.container_id == id);
+            let record = state.unwrap_or(ContainerRecord { grant, stop: None, end: None });
+            containers.push((record, context));
+        }
+        Ok(containers)
+    }
+
+    /// The launch goes first: were it left alone, a restart would run the container again.
+    pub fn remove_container(&self, id: ContainerId) {
+        let folder = self.container_folder(id);
+        let _ = fs::remove_file(folder.join("launch"));
+        folders::remove(&folder);
     }
 
     pub fn save_launch(&self, launch: &Launch) -> io::Result<()> {
@@ -174,9 +181,11 @@ fn save(path: &Path, record: &impl Message) -> io::Result<()> {
     fs::rename(&new, path).map_err(folders::at(path))
 }
 
-fn load<T: Message + Default>(path: &Path) -> Option<T> {
-    let record = T::decode_length_delimited(&fs::read(path).ok()?[..]);
-    record.inspect_err(|error| tracing::warn!("ignored {}: {error}", path.display())).ok()
+/// A power cut may have left it in part, which counts as absent.
+fn load<T: Message + Default>(path: &Path) -> io::Result<Option<T>> {
+    let Some(bytes) = folders::found(path, fs::read(path))? else { return Ok(None) };
+    let record = T::decode_length_delimited(&bytes[..]);
+    Ok(record.inspect_err(|error| tracing::warn!("ignored {}: {error}", path.display())).ok())
 }
 
 /// For a change that must take effect even if it cannot be stored.
@@ -207,12 +216,12 @@ mod tests {
             folders::make(path.parent().unwrap()).and_then(|()| fs::write(path, bytes)).unwrap();
         }
         let store = Store::open(root.path()).unwrap();
-        let NodeRecord { secret, rm_identifier, ports, boot_id } = store.node();
+        let NodeRecord { secret, rm_identifier, ports, boot_id } = store.node().unwrap();
         assert_eq!((&*secret, rm_identifier, &*ports, &*boot_id), (&b"k"[..], 5, &[80][..], "b"));
-        let (_, application) = store.applications().remove(0);
+        let (_, application) = store.applications().unwrap().remove(0);
         assert!(application.user == "u" && application.is_finishing);
         assert_eq!(application.shuffle_secret.unwrap(), b"s");
-        let (record, context) = store.containers().remove(0);
+        let (record, context) = store.containers().unwrap().remove(0);
         assert_eq!((record.end.unwrap().exit_status, &*context.command[0]), (3, "c"));
     }
 }

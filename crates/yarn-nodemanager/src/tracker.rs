@@ -83,7 +83,7 @@ impl Tracker {
             RegisterNode {
                 node_id: node.id.clone(),
                 http_address: node.web_address(),
-                capability: state.capability.clone(),
+                capability: node.settings.capability.clone(),
                 max_queued: node.settings.max_queued,
                 health: state.health.clone(),
                 containers: state.containers.values().map(|it| it.report()).collect(),

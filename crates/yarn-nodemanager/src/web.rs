@@ -68,9 +68,13 @@ fn modified_ms(metadata: &Metadata) -> i64 {
     metadata.modified().map_or(0, since_1970_ms)
 }
 
+fn unreadable(cause: std::io::Error) -> (StatusCode, String) {
+    (StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read {cause}"))
+}
+
 /// Its containers are those that run, and those whose logs are here.
 fn describe_application(node: &Node, id: ApplicationId) -> Option<Value> {
-    let (mut containers, state) = (node.logged_containers(id), node.state());
+    let (mut containers, state) = (node.logged_containers(id).unwrap_or_default(), node.state());
     containers.extend(state.containers.keys().filter(|it| it.application() == id));
     let record = state.applications.get(&id);
     let phase = match record {
@@ -155,7 +159,7 @@ impl Web {
 
     async fn log_list(&self, id: &str) -> Result<Value> {
         let (node, id) = (self.0.clone(), parse::<ContainerId>(id)?);
-        let files = blocking(move || launch::log_files(&node, id)).await;
+        let files = blocking(move || launch::log_files(&node, id)).await.map_err(unreadable)?;
         if files.is_empty() && !self.0.state().containers.contains_key(&id) {
             return Err(missing(format_args!("the logs of {id}")));
         }
@@ -175,7 +179,8 @@ impl Web {
     async fn log(&self, id: &str, name: &str, size: Option<&str>) -> Result<Response> {
         let (node, id, size) =
             (self.0.clone(), parse::<ContainerId>(id)?, size.map_or(Ok(i64::MAX), parse)?);
-        let found = blocking(move || launch::log_files(&node, id)).await.remove(name);
+        let found =
+            blocking(move || launch::log_files(&node, id)).await.map_err(unreadable)?.remove(name);
         let opened =
             found.and_then(|(path, metadata)| Some((Arc::new(File::open(path).ok()?), metadata)));
         let (file, metadata) =

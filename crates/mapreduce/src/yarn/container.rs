@@ -90,7 +90,7 @@ impl Briefing {
             service_data: Vec::from_iter(shuffles.then_some(service)),
             environment: environment.map(variable).into(),
             command,
-            application_acls: Vec::new(),
+            ..LaunchContext::default()
         })
     }
 }

@@ -92,6 +92,7 @@ fn room_is_never_withheld_or_wasted() {
                 assert!(all().any(|entry| entry.phase == Phase::Leaving), "seed {seed}: stuck");
             }
             for entry in all().filter(is(Phase::Waiting, false)) {
+                assert!(entry.claim.size.fits_in(queue.capacity), "seed {seed}: it waits for ever");
                 let would_hold = queue.held() + due + entry.claim.size;
                 assert!(!would_hold.fits_in(queue.capacity), "seed {seed}: room is wasted");
             }

@@ -47,6 +47,14 @@ fn a_master_runs_in_hadoops_surroundings() {
 }
 
 #[test]
+fn a_log_folder_may_have_any_name() {
+    let rig = Rig::new(&[("yarn.nodemanager.log-dirs", "${rig}/my `false` logs;")]);
+    assert_eq!(rig.run(1, command("echo hello 1><LOG_DIR>/stdout")).exit_status, 0);
+    let log = format!("my `false` logs;/application_7_0001/{}/stdout", id(1));
+    assert!(rig.read(&log).starts_with("hello") && !rig.path("my").exists());
+}
+
+#[test]
 fn a_failure_comes_with_the_end_of_its_errors() {
     let rig = Rig::new(&[]);
     let status = rig
@@ -190,6 +198,10 @@ fn only_a_fresh_grant_to_the_caller_starts_a_container() {
     );
     let local_resources =
         vec![LocalResourceEntry { key: "a/../../b".into(), ..Default::default() }];
+    let retry_policy = Some(RetryPolicy::RetryOnAllErrors.into());
+    let container_retry_context = Some(RetryContext { retry_policy });
+    let retried = LaunchContext { container_retry_context, ..command("true") };
+    assert!(refusal(good.clone(), retried).contains("retry policy"));
     let outward = LaunchContext { local_resources, ..command("true") };
     assert!(refusal(good.clone(), outward.clone()).contains("working folder"));
 

@@ -8,7 +8,7 @@ use howdah_yarn_protocol::exits;
 use howdah_yarn_protocol::proto::LocalResourceType::{Archive, File, Pattern};
 use howdah_yarn_protocol::proto::*;
 
-use crate::rig::{APPLICATION, Rig, command, until_so};
+use crate::rig::{APPLICATION, Rig, command, id, until_so};
 
 pub fn resource(rig: &Rig, link: &str, name: &str, kind: LocalResourceType) -> LocalResourceEntry {
     let path = rig.path(name);
@@ -166,6 +166,16 @@ fn logs_that_cannot_be_aggregated_stay_on_the_node() {
     assert!(
         rig.get(&format!("/ws/v1/node/containers/{container}/logs/stdout")).contains("\nkept\n")
     );
+}
+
+#[test]
+fn logs_that_cannot_be_listed_stay_on_the_node() {
+    let rig = Rig::new(&[("yarn.log-aggregation-enable", "true")]);
+    rig.run(1, command("true"));
+    let circle = rig.path(format!("logs/application_7_0001/{}", id(2)));
+    std::os::unix::fs::symlink(&circle, &circle).unwrap();
+    assert_eq!(rig.finish(), LogStatus::LogFailed);
+    assert!(rig.path(format!("logs/application_7_0001/{}", id(1))).exists());
 }
 
 #[test]

@@ -130,9 +130,28 @@ fn folders_in_use_or_of_a_later_format_stop_the_start() {
     let (mut first, mut second) = (Rig::new(&[]), Rig::idle(&[]));
     second.conf.set("yarn.nodemanager.local-dirs", first.path("disk1").display());
     assert!(second.boot().unwrap_err().contains("another NodeManager"));
+    let mut third = Rig::idle(&[]);
+    third.conf.set("yarn.nodemanager.log-dirs", first.path("logs").display());
+    assert!(third.boot().unwrap_err().contains("another NodeManager"));
     first.shut_down().unwrap();
     std::fs::write(first.path("state/VERSION"), "howdah-nodemanager 2\n").unwrap();
     assert!(first.boot().unwrap_err().contains("howdah-nodemanager 2"));
+}
+
+#[test]
+fn a_record_that_cannot_be_read_stops_the_start_and_loses_nothing() {
+    let mut rig = Rig::new(&[]);
+    rig.start(rig.grant(1, 256), command(&format!("echo >$RIG/up; {AWAIT_GO}")));
+    rig.read("up");
+    rig.crash();
+    let (record, aside) = (rig.path("state/applications/application_7_0001"), rig.path("aside"));
+    std::fs::rename(&record, &aside).and_then(|()| std::fs::create_dir(&record)).unwrap();
+    assert!(rig.boot().unwrap_err().contains("application_7_0001"));
+    std::fs::remove_dir(&record).and_then(|()| std::fs::rename(&aside, &record)).unwrap();
+    rig.boot().unwrap();
+    assert!(!rig.on_disks("usercache/ada/appcache/application_7_0001").is_empty());
+    rig.go();
+    assert_eq!(rig.end_of(1).exit_status, 0);
 }
 
 #[test]

@@ -153,6 +153,10 @@ fn the_web_port_shows_the_node_and_running_containers_logs() {
         tail.contains("LogLength:6\nLogContents:\nlo\nEnd of LogType:stdout.This log file"),
         "{tail}"
     );
+    let link = format!("/node/containerlogs/{}/ada", id(1));
+    assert!(
+        rig.get(&link).contains("stdout") && rig.get(&format!("{link}/stdout")).contains("hello")
+    );
     for (path, exception) in [
         (&*format!("{logs}/.."), "NotFoundException"),
         ("/ws/v1/node/apps/application_7_0002", "NotFoundException"),
