@@ -273,7 +273,7 @@ impl Manager {
         }
         let (ix, priority) = (self.open_queue(target).map_err(refusal)?, app.priority());
         let queue = &self.scheduler.plan.queues[ix];
-        let had = held.containers.values().filter(|it| !it.is_borrowed);
+        let had = held.containers().filter(|it| !it.is_borrowed);
         let labels =
             had.map(|it| self.scheduler.nodes[it.node].label).chain(held.pending().map(|it| it.1));
         let mut labels = labels.map(|ix| &self.scheduler.partitions[ix].label);
@@ -284,6 +284,10 @@ impl Manager {
             )));
         }
         drop(labels);
+        let master = app.attempt().master.and_then(|master| self.scheduler.container(master));
+        for (size, label, _) in held.pending() {
+            self.check_size(ix, label, size, master).map_err(|cause| refusal(cause.to_string()))?;
+        }
         self.edit(id).record.submission.queue = self.scheduler.plan.queues[ix].path.clone();
         self.scheduler.move_app(id, ix, priority);
         Ok(())

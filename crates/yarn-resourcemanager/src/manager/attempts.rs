@@ -148,7 +148,7 @@ impl Manager {
             return self.wind_up(id);
         }
         let keeps = submission.keep_containers_across_application_attempts;
-        for container in Vec::from_iter(self.scheduler.apps[&id].containers.values().copied()) {
+        for container in Vec::from_iter(self.scheduler.apps[&id].containers().copied()) {
             self.scheduler.cancel_growth(container.id);
             let is_unstarted = self.apps[&id].live.unstarted.contains_key(&container.id);
             if !keeps || is_unstarted || container.key.kind == Kind::Master {
@@ -167,7 +167,7 @@ impl Manager {
 
     /// Ends all that is left of an application that has its verdict.
     pub(super) fn wind_up(&mut self, id: ApplicationId) {
-        for container in Vec::from_iter(self.scheduler.apps[&id].containers.keys().copied()) {
+        for container in Vec::from_iter(self.scheduler.apps[&id].containers().map(|it| it.id)) {
             self.free(container);
         }
         self.scheduler.remove_app(id);

@@ -167,9 +167,14 @@ impl Manager {
             tracing::info!("preempting {id}");
             self.queue_counts(id.application()).preempted += 1;
             self.app(id.application()).record.preempted.add(&container, wall);
-            let why =
-                "The scheduler preempted it: its queue or its application had more than its share.";
-            self.take_back(id, exits::PREEMPTED, why);
+            if container.key.kind == Kind::Master {
+                let why = "The scheduler preempted it: waiting masters left no room for a task.";
+                self.take_back(id, exits::PREEMPTED, why);
+                self.master_ended(id, exits::PREEMPTED, why);
+            } else {
+                let why = "The scheduler preempted it: its queue or its application had more than its share.";
+                self.take_back(id, exits::PREEMPTED, why);
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use howdah_yarn_protocol::proto::{ExecutionType, Resource, ResourceRequest, Subm
 
 use super::{MAX_NAME_BYTES, Manager};
 use crate::queues::QueueIx;
-use crate::scheduler::{AskKey, Kind, LabelIx, Partition, Wish};
+use crate::scheduler::{AskKey, Container, Kind, LabelIx, Node, Partition, Wish};
 use crate::size::MOST;
 use crate::{Result, Size};
 
@@ -55,14 +55,17 @@ impl Manager {
         Ok(size.with(0, ((size.memory_mib() + step - 1) / step * step).min(MOST)))
     }
 
-    /// Fails unless a container of this size could ever run, `beside` its application's master.
+    /// Fails unless a container of this size could ever run, beside its application's `master`.
     pub(super) fn check_size(
         &self,
         queue: QueueIx,
         label: LabelIx,
         size: Size,
-        beside: Size,
+        master: Option<&Container>,
     ) -> Result<()> {
+        let master = master.map(|it| (it.size, &self.scheduler.nodes[it.node]));
+        let master = master.filter(|(_, node)| node.label == label);
+        let beside = master.map_or(Size::ZERO, |(size, _)| size);
         let (queue, partitions) = (&self.scheduler.plan.queues[queue], &self.scheduler.partitions);
         let show = |size: Size| self.show(size);
         let refuse = |cause: String| {
@@ -100,6 +103,16 @@ impl Manager {
             return refuse(format!(
                 "{} never has more than {most}{master}; ask for less",
                 queue.path
+            ));
+        }
+        let capacities = open.iter().flat_map(|(_, partition)| &partition.capacities);
+        let large: i64 = capacities.filter(|(it, _)| size.fits_in(**it)).map(|it| it.1).sum();
+        let crowds =
+            |node: &Node| size.fits_in(node.capacity) && !(size + beside).fits_in(node.capacity);
+        if large == 1 && master.is_some_and(|(_, node)| crowds(node)) {
+            let master = show(beside);
+            return refuse(format!(
+                "only the master's node is that large, and the master has {master} of it; ask for less"
             ));
         }
         Ok(())
@@ -192,7 +205,7 @@ impl Manager {
         }
         let Wish { size, label, .. } =
             self.wish_of(queue, submission, &requests[0], Kind::Master)?;
-        self.check_size(queue, label, size, Size::ZERO)?;
+        self.check_size(queue, label, size, None)?;
         requests[0].capability = self.settings.kinds.resource(size);
         requests[0].node_label_expression = Some(self.scheduler.partitions[label].label.clone());
         submission.am_container_resource_request = requests;

@@ -105,6 +105,12 @@ impl Manager {
             } else if let Some(queue) = self.scheduler.plan.queues.iter().find(names_it) {
                 return refuse(&format!("the queue {} names it; change that first", queue.path));
             }
+            let label = self.scheduler.label(name);
+            let waiting = self.scheduler.apps.iter();
+            let waiting = waiting.filter(|(_, app)| app.pending().any(|it| Some(it.1) == label));
+            if let Some(id) = waiting.map(|(id, _)| id).min() {
+                return refuse(&format!("{id} waits for it; kill that first"));
+            }
         }
         self.labels.retain(|name, _| !names.contains(name));
         self.labelled.retain(|_, label| !names.contains(label));

@@ -14,8 +14,8 @@ use howdah_yarn_protocol::proto::{
 use howdah_yarn_protocol::{ANYWHERE, exits};
 
 use super::{App, MAX_NAME_BYTES, Manager, cut};
+use crate::Result;
 use crate::scheduler::{Kind, Millis, NodeIx, Wish};
-use crate::{Result, Size};
 
 /// Of one application: its asks with their places, and the names that it shuns.
 const MAX_ENTRIES: usize = 1 << 20;
@@ -81,7 +81,7 @@ impl Manager {
             return Err(INVALID_MASTER_REQUEST
                 .with(format_args!("Application Master is already registered : {id}")));
         }
-        let containers = self.scheduler.apps[&id].containers.values();
+        let containers = self.scheduler.apps[&id].containers();
         let kept =
             Vec::from_iter(containers.filter(|it| keeps && it.key.kind != Kind::Master).copied());
         let app = self.edit(id);
@@ -179,13 +179,7 @@ impl Manager {
         let wish = |ask| {
             let wish = self.wish_of(held.queue, &app.record.submission, ask, self.kind_of(ask))?;
             if wish.place == ANYWHERE && wish.count > 0 && checked.insert((wish.label, wish.size)) {
-                let master = master.filter(|it| self.scheduler.nodes[it.node].label == wish.label);
-                self.check_size(
-                    held.queue,
-                    wish.label,
-                    wish.size,
-                    master.map_or(Size::ZERO, |it| it.size),
-                )?;
+                self.check_size(held.queue, wish.label, wish.size, master)?;
             }
             Ok(wish)
         };

@@ -113,7 +113,9 @@ impl Manager {
         }
         if (old, state) != (NodeState::NsNew, NodeState::NsRunning) {
             for id in self.scheduler.apps.keys() {
-                self.apps.get_mut(id).expect("it is known").live.master.changed_nodes.insert(ix);
+                let app = self.apps.get_mut(id).expect("it is known");
+                let is_heeded = app.attempt().registration.is_some();
+                app.live.master.changed_nodes.extend(is_heeded.then_some(ix));
             }
         }
         if !is_active || state == NodeState::NsUnhealthy {
@@ -167,7 +169,8 @@ impl Manager {
             hosts.into_iter().flatten().flat_map(|host| [format!("{host}:{}", id.port), host]);
         let names = Vec::from_iter(names);
         let is_among = |list: &BTreeSet<String>| names.iter().any(|name| list.contains(name));
-        (self.hosts.included.is_empty() || is_among(&self.hosts.included))
+        // One whose address is not known yet is judged again when it registers.
+        (self.hosts.included.is_empty() || address.is_none() || is_among(&self.hosts.included))
             && !is_among(&self.hosts.excluded)
     }
 

@@ -91,7 +91,7 @@ impl Manager {
     fn usage(&self, app: &App) -> Usage {
         let (mut spent, mut used, held) =
             (app.record.spent, Size::ZERO, self.scheduler.apps.get(&app.id()));
-        for container in held.iter().flat_map(|held| held.containers.values()) {
+        for container in held.iter().flat_map(|held| held.containers()) {
             spent.add(container, self.wall());
             used += container.size;
         }
@@ -100,7 +100,7 @@ impl Manager {
         let guarantee =
             held.map_or(0.0, |it| self.scheduler.partitions[0].accounts[it.queue].share.guarantee);
         Usage {
-            num_used_containers: held.map_or(0, |held| held.containers.len() as i32),
+            num_used_containers: held.map_or(0, |held| held.containers().len() as i32),
             num_reserved_containers: reservations,
             used_resources: self.show(used),
             reserved_resources: self.show(reserved),
@@ -227,7 +227,7 @@ impl Manager {
             .apps
             .get(&attempt.application_id)
             .into_iter()
-            .flat_map(|it| it.containers.keys());
+            .flat_map(|it| it.containers().map(|container| &container.id));
         all.filter(|id| is_current || id.app_attempt_id == attempt)
             .map(|id| self.container_report(*id))
             .collect()

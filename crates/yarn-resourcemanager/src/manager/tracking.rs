@@ -63,14 +63,13 @@ impl Manager {
         let node = &mut self.nodes[ix];
         let before = node.record.clone();
         // A new size in its own configuration outranks what an operator once set.
-        if node.record.capability != capability && node.record.resized.as_ref() != Some(&capability)
-        {
+        if node.record.capability != capability {
             (node.record.capability, node.record.resized) = (capability, None);
         }
         node.record.leaves_millis.take_if(|_| is_admitted);
         (node.record.http_address, node.max_queued) = (request.http_address, request.max_queued);
         (node.session, node.address, node.rack) = (Some(session), Some(address), rack);
-        node.unsent.capability = node.record.resized.clone();
+        node.unsent.capability = node.record.resized.clone().or(Some(request.capability));
         if node.record != before {
             self.mark(Key::Node(id.clone()));
         }
@@ -144,7 +143,8 @@ impl Manager {
         is_gone: bool,
         why: &str,
     ) {
-        for id in Vec::from_iter(self.scheduler.nodes[ix].containers.difference(listed).copied()) {
+        let booked = BTreeSet::from_iter(self.scheduler.nodes[ix].containers.iter().copied());
+        for &id in booked.difference(listed) {
             let Some(container) = self.scheduler.container(id).copied() else { continue };
             if is_gone || !self.apps[&id.application()].live.unstarted.contains_key(&id) {
                 self.lose(id, why);

@@ -60,9 +60,12 @@ impl Manager {
                 let (new, queue) =
                     (asked()?, self.scheduler.apps[&container.id.application()].queue);
                 // A master that outgrew the masters' share could leave its own tasks no room.
-                let is_allowed = self.check_size(queue, node.label, new, Size::ZERO).is_ok()
+                let is_allowed = self.check_size(queue, node.label, new, None).is_ok()
                     && (container.key.kind != Kind::Master
-                        || self.scheduler.masters_may_have(node.label, queue, new.less(old)));
+                        || self
+                            .scheduler
+                            .full_of_masters(node.label, queue, new.less(old))
+                            .is_none());
                 (is_allowed && old.fits_in(new) && new.fits_in(node.capacity))
                     .then_some(new)
                     .ok_or_else(outside)

@@ -19,10 +19,10 @@ impl Manager {
         };
         let (partition, path) =
             (&scheduler.partitions[label], |ix: usize| &scheduler.plan.queues[ix].path);
-        let node = if label == 0 {
-            "node".into()
-        } else {
-            format!("node with the label {}", partition.label)
+        let node = match label {
+            0 if self.usable_nodes() == partition.usable_nodes => "node".into(),
+            0 => "node without a label".into(),
+            _ => format!("node with the label {}", partition.label),
         };
         let cause = match obstacle {
             Obstacle::Paused => {

@@ -1,5 +1,6 @@
 //! From keys to a plan. Each refusal names the key, and what it should be.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_conf::{Configuration, Value};
@@ -23,8 +24,12 @@ const UNSUPPORTED: [&str; 5] = [
 
 type Result<T> = std::result::Result<T, String>;
 
-/// The keys that have a value.
-pub(super) struct Keys(pub BTreeMap<String, String>);
+pub(super) struct Keys {
+    /// Those that have a value.
+    values: BTreeMap<String, String>,
+    /// Those of them that have been looked up.
+    read: RefCell<BTreeSet<String>>,
+}
 
 impl Keys {
     /// `accepted` follows the word "expected".
@@ -34,9 +39,17 @@ impl Keys {
         accepted: &str,
         parse: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>> {
-        let Some(text) = self.0.get(key) else { return Ok(None) };
+        let Some(text) = self.values.get(key) else { return Ok(None) };
+        self.read.borrow_mut().insert(key.into());
         let refusal = || format!("bad value {text:?} for {key}: expected {accepted}");
         parse(text).map(Some).ok_or_else(refusal)
+    }
+
+    /// Of those that name a queue.
+    fn ignored(&self) -> Vec<&str> {
+        let (read, prefix) = (self.read.borrow(), key("root", ""));
+        let of_queues = self.values.keys().filter(|key| key.starts_with(&prefix));
+        of_queues.filter(|key| !read.contains(*key)).map(String::as_str).collect()
     }
 
     /// A key of one queue, or with no path, of them all.
@@ -68,9 +81,9 @@ impl Plan {
         let is_set = |(key, value): &(String, String)| {
             !value.trim().is_empty() || value == " " && key.ends_with(LABELS)
         };
-        let keys =
-            Keys(entries.filter(is_set).map(|(key, value)| (key, value.trim().into())).collect());
-        for (key, value) in keys.0.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
+        let values = entries.filter(is_set).map(|(key, value)| (key, value.trim().into()));
+        let keys = Keys { values: values.collect(), read: RefCell::default() };
+        for (key, value) in keys.values.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
             if UNSUPPORTED.iter().any(|name| key.ends_with(name)) && value != "false" {
                 return Err(format!("Howdah does not support {key}; remove it, and name queues"));
             }
@@ -88,6 +101,11 @@ impl Plan {
         };
         plan.add(&keys, "root".into(), None, &above)?;
         plan.share_out(&keys)?;
+        // Hadoop's own file has many that mean nothing here, so these are no error.
+        let ignored = keys.ignored();
+        if !ignored.is_empty() {
+            tracing::warn!("these keys are ignored; are they misspelt? {}", ignored.join(", "));
+        }
         Ok(plan)
     }
 
@@ -129,7 +147,8 @@ impl Plan {
         let label = |key: &String| {
             Some(key.split_once(&format!(".{LABELS}."))?.1.split_once('.')?.0.to_owned())
         };
-        let labels = BTreeSet::from_iter(keys.0.keys().filter_map(label).chain([String::new()]));
+        let labels =
+            BTreeSet::from_iter(keys.values.keys().filter_map(label).chain([String::new()]));
         let mut known = BTreeSet::from_iter(self.timetable.keys());
         for period in 0..=self.timetable.periods.len() {
             self.queues.iter_mut().for_each(|queue| queue.shares.push(BTreeMap::new()));
@@ -141,7 +160,7 @@ impl Plan {
                     let timed =
                         prefix.as_ref().map(|prefix| format!("{prefix}{path}.{part}{name}"));
                     known.extend(timed.clone());
-                    let timed = timed.filter(|key| keys.0.contains_key(key));
+                    let timed = timed.filter(|key| keys.values.contains_key(key));
                     timed.unwrap_or_else(|| key(path, &format!("{part}{name}")))
                 };
                 self.share_label(keys, period, label, &mut key_of).map_err(|cause| {
@@ -150,7 +169,7 @@ impl Plan {
                 })?;
             }
         }
-        let mut timed = keys.0.keys().filter(|key| key.starts_with(timetable::PREFIX));
+        let mut timed = keys.values.keys().filter(|key| key.starts_with(timetable::PREFIX));
         timed.find(|key| !known.contains(*key)).map_or(Ok(()), |key| {
             Err(format!(
                 "{key} means nothing; a period that is listed may set `when`, \
@@ -230,7 +249,7 @@ fn read_queue(keys: &Keys, path: &str, above: &Queue) -> Result<Queue> {
     let usual_parallel = keys.of::<u32>("", "max-parallel-apps")?;
     let is_stopped = keys.choice(path, "state", ["RUNNING", "STOPPED"])?.unwrap_or(false);
     // Of a parent, Hadoop's key also names orders of queues. We have one: the least served first.
-    let order = keys.0.get(&key(path, "ordering-policy"));
+    let order = keys.of::<String>(path, "ordering-policy")?;
     let is_fair = match order.is_some_and(|order| order.ends_with("utilization")) {
         true => None,
         false => keys.choice(path, "ordering-policy", ["fifo", "fair"])?,

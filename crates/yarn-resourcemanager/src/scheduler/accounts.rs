@@ -138,7 +138,7 @@ impl Scheduler {
     }
 
     pub(super) fn take_shares(&mut self) {
-        self.is_stirred = true;
+        self.changes += 1;
         for partition in &mut self.partitions {
             partition.accounts.resize_with(self.plan.queues.len(), Account::default);
             for (account, queue) in partition.accounts.iter_mut().zip(&self.plan.queues) {
@@ -175,13 +175,14 @@ impl Scheduler {
     }
 
     fn count_app(&mut self, id: ApplicationId, sign: i64) {
+        self.changes += 1;
         self.unreserve(|reservation| reservation.app == id);
         for (label, line) in Vec::from_iter(self.apps[&id].lines.keys().cloned()) {
             self.count_place(id, label, &line, sign);
         }
         // The lines are set aside, or a change of rank would put it back in them.
         let lines = (sign < 0).then(|| std::mem::take(&mut self.app_mut(id).lines));
-        for container in Vec::from_iter(self.apps[&id].containers.values().copied()) {
+        for container in Vec::from_iter(self.apps[&id].containers().copied()) {
             self.charge(&container, sign);
         }
         if let Some(lines) = lines {
@@ -193,7 +194,6 @@ impl Scheduler {
     pub(super) fn charge(&mut self, container: &Container, sign: i64) {
         let (id, kind, size) =
             (container.id.application(), container.key.kind, container.size * sign);
-        self.is_stirred = true;
         self.charge_node(container, sign);
         let app = self.apps.get_mut(&id).expect("a container has an application");
         let accounts = &mut self.partitions[self.nodes[container.node].label].accounts;

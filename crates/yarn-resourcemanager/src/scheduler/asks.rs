@@ -109,7 +109,7 @@ impl Scheduler {
         shunned.extend(added.iter().cloned());
         let has_grown = shunned.len() > before;
         removed.iter().for_each(|name| _ = shunned.remove(name));
-        self.is_stirred |= has_grown || !removed.is_empty();
+        self.changes += u64::from(has_grown || !removed.is_empty());
         if has_grown {
             self.unreserve(|reservation| reservation.app == id);
         }
@@ -155,7 +155,7 @@ impl Scheduler {
     }
 
     fn change_ask(&mut self, id: ApplicationId, key: AskKey, change: impl FnOnce(&mut Ask)) {
-        self.is_stirred = true;
+        self.changes += 1;
         let app = self.app_mut(id);
         let ask = app.asks.entry(key).or_default();
         let line = |ask: &Ask| (ask.count > 0).then_some((ask.label, ask.size));

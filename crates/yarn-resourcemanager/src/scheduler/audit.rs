@@ -13,10 +13,12 @@ fn sum<'a>(containers: impl IntoIterator<Item = &'a &'a Container>, kinds: &[Kin
 impl Scheduler {
     pub(crate) fn audit(&self) {
         const FIRM: &[Kind] = &[Kind::Master, Kind::Guaranteed];
-        let all = Vec::from_iter(self.apps.values().flat_map(|app| app.containers.values()));
+        let all = Vec::from_iter(self.apps.values().flat_map(|app| app.containers()));
         for (ix, node) in self.nodes.iter().enumerate() {
             let here = Vec::from_iter(all.iter().copied().filter(|it| it.node == ix));
-            assert_eq!(node.containers, here.iter().map(|it| it.id).collect());
+            let mut listed = node.containers.clone();
+            listed.retain(|id| here.iter().any(|it| it.id == *id));
+            assert_eq!([listed.len(), node.containers.len()], [here.len(); 2]);
             assert_eq!(
                 (node.used, node.opportunistic),
                 (sum(&here, FIRM), sum(&here, &[Kind::Opportunistic]))

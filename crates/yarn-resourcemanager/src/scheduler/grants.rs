@@ -32,6 +32,7 @@ impl Scheduler {
             }
             self.play(Round { asked: label, offered: label, is_opportunistic: true });
         }
+        self.changes_searched = self.changes;
     }
 
     fn play(&mut self, round: Round) {
@@ -74,8 +75,11 @@ impl Scheduler {
         };
         let load = |&child: &QueueIx| {
             let account = &offered.accounts[child];
-            let used = account.used + account.opportunistic * round.is_opportunistic.into();
-            (offered.load(child, used).to_bits(), child)
+            let load = match round.is_opportunistic {
+                true => offered.load(child, account.used + account.opportunistic),
+                false => offered.load(child, account.used),
+            };
+            (load.to_bits(), child)
         };
         let mut children = Vec::from_iter(children.iter().filter(waits).map(load));
         children.sort_unstable();
@@ -94,7 +98,13 @@ impl Scheduler {
             let keys = &self.apps[&rank.app].lines[&(round.asked, line.clone())];
             keys.iter().map(move |key| (rank, *key))
         };
-        for (line, ranks) in &self.partitions[round.asked].accounts[leaf].lines {
+        // The line with the best rank first: if that is served, the others need no look.
+        let mut lines = Vec::from_iter(&self.partitions[round.asked].accounts[leaf].lines);
+        lines.sort_unstable_by_key(|(line, ranks)| (ranks.first(), *line));
+        for (line, ranks) in lines {
+            if best.is_some_and(|((rank, _), _)| Some(&rank) < ranks.first()) {
+                break;
+            }
             let is_barred = match is_loan {
                 true => line.kind == Kind::Master,
                 false => self.quota(round.asked, leaf, line, 0).is_some(),

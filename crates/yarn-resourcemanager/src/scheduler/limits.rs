@@ -62,8 +62,10 @@ impl Scheduler {
             if let Some(crowded) = self.plan.upward(leaf).find(is_crowded) {
                 return Some(Obstacle::Parallel(crowded));
             }
-            if account.master_count + more > 0 && !self.masters_may_have(label, leaf, size) {
-                return Some(Obstacle::Masters(leaf));
+            if account.master_count + more > 0
+                && let Some(full) = self.full_of_masters(label, leaf, size)
+            {
+                return Some(Obstacle::Masters(full));
             }
         }
         let is_shared = queue.user_minimum < 1.0 && account.waiting_users > 1;
@@ -86,12 +88,22 @@ impl Scheduler {
         (is_past_factor || is_past_part).then_some(Obstacle::User)
     }
 
-    /// Whether a queue's masters would keep to their share with `more`.
-    pub(crate) fn masters_may_have(&self, label: LabelIx, leaf: QueueIx, more: Size) -> bool {
-        let (partition, queue) = (&self.partitions[label], &self.plan.queues[leaf]);
-        let account = &partition.accounts[leaf];
-        (account.masters + more).share_of(partition.total)
-            <= account.share.ceiling * queue.master_share + 1e-9
+    /// The lowest queue whose masters would pass their share with `more`. Parents count too, or
+    /// queues that may each borrow the whole cluster would fill it with masters together.
+    pub(crate) fn full_of_masters(
+        &self,
+        label: LabelIx,
+        leaf: QueueIx,
+        more: Size,
+    ) -> Option<QueueIx> {
+        let partition = &self.partitions[label];
+        self.plan.upward(leaf).find(|&queue| {
+            let account = &partition.accounts[queue];
+            let fraction =
+                self.plan.queues[leaf].master_share.max(self.plan.queues[queue].master_share);
+            (account.masters + more).share_of(partition.total)
+                > account.share.ceiling * fraction + 1e-9
+        })
     }
 
     fn user_ceiling(&self, label: LabelIx, leaf: QueueIx) -> Option<Size> {

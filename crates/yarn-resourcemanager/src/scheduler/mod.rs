@@ -20,6 +20,7 @@ mod limits;
 mod nodes;
 mod preemption;
 mod reservations;
+mod stalemate;
 mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,7 +48,7 @@ pub type LabelIx = usize;
 /// What a container is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// An application's master, which is never preempted.
+    /// An application's master, which is preempted only in a stalemate.
     Master,
     /// It has room of its own on its node.
     #[default]
@@ -92,7 +93,8 @@ pub(crate) struct App {
     rank: Rank,
     /// What its guaranteed containers have, less its master.
     tasks: Size,
-    pub containers: BTreeMap<ContainerId, Container>,
+    /// Boxed, as a tree moves its values about.
+    containers: BTreeMap<ContainerId, Box<Container>>,
     asks: BTreeMap<AskKey, Ask>,
     /// The asks that want more, by the line in which it stands for them.
     lines: BTreeMap<(LabelIx, Line), BTreeSet<AskKey>>,
@@ -103,6 +105,15 @@ pub(crate) struct App {
     /// How many of its reservations in a row came to nothing.
     lapses: u32,
     reserves_from: Millis,
+}
+
+impl App {
+    /// From the oldest.
+    pub fn containers(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = &Container> + ExactSizeIterator + Clone {
+        self.containers.values().map(|container| &**container)
+    }
 }
 
 /// The nodes, queues and applications of a cluster.
@@ -125,8 +136,13 @@ pub struct Scheduler {
     /// Containers that are wanted back, and when each is killed.
     pub(crate) marked: BTreeMap<ContainerId, Millis>,
     grace: Option<Millis>,
-    /// Whether anything has changed since preemption was last planned.
-    is_stirred: bool,
+    /// Masters that are stalled, and since when.
+    stalls: BTreeMap<ContainerId, Millis>,
+    stalls_checked: Millis,
+    /// A count of changes, and its values at the last plan of preemption and the last search.
+    changes: u64,
+    changes_planned: u64,
+    changes_searched: u64,
     planned: Millis,
     /// Nothing is granted or preempted while this is set.
     pub(crate) is_paused: bool,
@@ -154,7 +170,11 @@ impl Scheduler {
             eased,
             marked,
             grace,
-            is_stirred: false,
+            stalls: BTreeMap::new(),
+            stalls_checked: 0,
+            changes: 0,
+            changes_planned: 0,
+            changes_searched: 0,
             planned: 0,
             is_paused: false,
             epoch,
@@ -204,20 +224,20 @@ impl Scheduler {
     }
 
     pub(crate) fn container(&self, id: ContainerId) -> Option<&Container> {
-        self.apps.get(&id.application())?.containers.get(&id)
+        self.apps.get(&id.application())?.containers.get(&id).map(|it| &**it)
     }
 
     /// Counts a container, whether it has just been granted or was found running.
     pub(crate) fn adopt(&mut self, container: Container) {
-        self.app_mut(container.id.application()).containers.insert(container.id, container);
-        self.nodes[container.node].containers.insert(container.id);
+        self.app_mut(container.id.application()).containers.insert(container.id, container.into());
+        self.nodes[container.node].containers.push(container.id);
         self.charge(&container, 1);
     }
 
     /// Frees a container's room, and gives it if it was there.
     pub fn release(&mut self, id: ContainerId) -> Option<Container> {
-        let container = self.apps.get_mut(&id.application())?.containers.remove(&id)?;
-        self.nodes[container.node].containers.remove(&id);
+        let container = *self.apps.get_mut(&id.application())?.containers.remove(&id)?;
+        self.nodes[container.node].containers.retain(|other| *other != id);
         self.marked.remove(&id);
         self.cancel_growth(id);
         self.charge(&container, -1);
@@ -233,14 +253,12 @@ impl Scheduler {
         let old = *self.container(id).expect("the container lives");
         let mut new = old;
         change(&mut new);
-        if new.key.kind == old.key.kind
-            && new.size == old.size
-            && old.key.kind != Kind::Opportunistic
+        self.app_mut(id.application()).containers.insert(id, new.into());
+        if (new.key.kind, new.size) != (old.key.kind, old.size)
+            || old.key.kind == Kind::Opportunistic
         {
-            self.app_mut(id.application()).containers.insert(id, new);
-        } else {
             self.charge(&old, -1);
-            self.adopt(new);
+            self.charge(&new, 1);
         }
         new
     }
@@ -265,12 +283,14 @@ impl Scheduler {
         // What can be had for nothing is not taken from anyone.
         self.grant_all();
         self.plan_preemption();
-        self.marked.iter().filter(|(_, due)| **due <= self.now).map(|(id, _)| *id).collect()
+        let mut due = self.break_stalemate();
+        due.extend(self.marked.iter().filter(|(_, due)| **due <= self.now).map(|(id, _)| *id));
+        due
     }
 
     /// Grants all that fits.
     pub fn schedule(&mut self) {
-        if !self.is_paused {
+        if !self.is_paused && self.changes != self.changes_searched {
             self.grant_all();
         }
     }

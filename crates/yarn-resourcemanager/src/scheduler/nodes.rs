@@ -27,7 +27,8 @@ pub(crate) struct Node {
     pub(super) masters: Size,
     /// Set aside for a reservation, and for containers that wait to grow.
     pub(super) held: Size,
-    pub containers: BTreeSet<ContainerId>,
+    /// From the oldest.
+    pub containers: Vec<ContainerId>,
     /// Its entries in the indexes.
     pub(super) offered: Option<Size>,
     pub(super) shortness: Option<(u32, u32)>,
@@ -101,7 +102,6 @@ impl Scheduler {
         self.count_node(ix, 1);
         self.index(ix);
         containers.iter().for_each(|container| self.charge(container, 1));
-        self.is_stirred = true;
     }
 
     fn count_node(&mut self, ix: NodeIx, sign: i64) {
@@ -136,6 +136,7 @@ impl Scheduler {
 
     /// Brings a node's entries up to date.
     pub(super) fn index(&mut self, ix: NodeIx) {
+        self.changes += 1;
         let node = &mut self.nodes[ix];
         let partition = &mut self.partitions[node.label];
         let free = node.free().less(node.held);

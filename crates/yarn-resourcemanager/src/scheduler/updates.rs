@@ -36,6 +36,7 @@ impl Scheduler {
         let growth =
             Growth { change, node: container.node, size, held, held_until: self.now + PATIENCE };
         self.growths.insert(id, growth);
+        self.changes += 1;
         self.nodes[container.node].held += held;
         self.index(container.node);
         self.eased.insert(container.node);

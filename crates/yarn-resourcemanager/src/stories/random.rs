@@ -128,11 +128,9 @@ fn play(seed: u64, is_replay: bool) {
             };
             let is_decided = world.manager.apps[&master].record.verdict.is_some();
             let wants = held.asks.iter().any(|it| it.resource_name == "*" && it.num_containers > 0);
-            let tasks =
-                app.containers.values().filter(|it| it.key.kind != crate::scheduler::Kind::Master);
-            if let Some(task) =
-                tasks.filter_map(|it| world.names.get(&it.id)).next().filter(|_| !is_decided)
-            {
+            let tasks = app.containers().filter(|it| it.key.kind != crate::scheduler::Kind::Master);
+            let task = { tasks }.find_map(|it| world.names.get(&it.id));
+            if let Some(task) = task.filter(|_| !is_decided) {
                 let line = format!("exit {task}");
                 step(&mut world, &line);
             } else if !wants || is_decided {

@@ -1,8 +1,8 @@
 //! Submitting an application as JSON.
 
 use howdah_yarn_protocol::proto::{
-    ApplicationId, LaunchContext, LocalResource, LocalResourceEntry, LocalResourceType, Priority,
-    Resource, StringEntry, Submission, Url, Visibility,
+    ApplicationId, LaunchContext, LocalResource, LocalResourceEntry, LocalResourceType,
+    LogAggregation, Priority, Resource, StringEntry, Submission, Url, Visibility,
 };
 use serde_json::{Value, json};
 
@@ -67,6 +67,14 @@ pub(super) fn submit(manager: &mut Manager, user: &str, body: &Value) -> Result<
             BAD_REQUEST.with("Howdah takes credentials and service data only on the client's port")
         );
     }
+    let named = list(&size["resourceInformations"]["resourceInformation"]);
+    let unread = ["reservation-id", "am-container-node-label-expression"];
+    let unread =
+        unread.into_iter().find(|name| body[name].as_str().is_some_and(|it| !it.is_empty()));
+    if let Some(name) = unread.or((!named.is_empty()).then_some("resourceInformations")) {
+        return Err(BAD_REQUEST.with(format_args!("Howdah does not take {name} here; remove it")));
+    }
+    let logs = &body["log-aggregation-context"];
     let variable = |entry: &Value| {
         Ok(StringEntry { key: text(&entry["key"], "")?, value: text(&entry["value"], "")? })
     };
@@ -88,6 +96,11 @@ pub(super) fn submit(manager: &mut Manager, user: &str, body: &Value) -> Result<
         )?
         .unwrap_or(false),
         node_label_expression: scalar(&body["app-node-label-expression"])?,
+        log_aggregation_context: Some(LogAggregation {
+            include_pattern: scalar(&logs["log-include-pattern"])?,
+            exclude_pattern: scalar(&logs["log-exclude-pattern"])?,
+            ..LogAggregation::default()
+        }),
         resource: Some(Resource::new(
             scalar(&size["memory"])?.unwrap_or(0),
             scalar(&size["vCores"])?.unwrap_or(1),

@@ -31,6 +31,9 @@ async fn an_application_is_submitted_watched_and_killed() {
     let spec = json!({"commands": {"command": "sleep 9"}});
     let submission =
         json!({"application-id": id, "am-container-spec": spec, "resource": {"memory": "300"}});
+    let mut reserved = submission.clone();
+    reserved["reservation-id"] = "reservation_1_1".into();
+    assert_eq!(call("POST", "apps", reserved).await.0, 400);
     assert_eq!(call("POST", "apps", submission).await.0, 202);
     let start = node.await_orders(|orders| orders.masters.first().cloned()).await;
     assert_eq!(start.container_launch_context.command, ["sleep 9"]);

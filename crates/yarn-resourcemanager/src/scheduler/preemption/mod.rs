@@ -3,7 +3,7 @@
 //! Each plan is made afresh, as a trial on copies of the accounts. It first brings every queue
 //! under its ceiling. Then it serves those who wait, in the scheduler's own order, and marks a
 //! container only as part of a set that makes room for one of them on one node. So nothing is
-//! killed in vain, and a mark that is no longer needed is withdrawn. Masters are never marked.
+//! killed in vain, and a mark that is no longer needed is withdrawn. Masters are left to `stalemate`.
 
 mod claims;
 
@@ -43,14 +43,16 @@ struct Trial<'a> {
 
 impl Scheduler {
     pub(super) fn plan_preemption(&mut self) {
-        let Some(grace) = self.grace.filter(|_| self.is_stirred) else { return };
+        let Some(grace) = self.grace.filter(|_| self.changes != self.changes_planned) else {
+            return;
+        };
         // A plan reads every application, so with very many it is made less often. But nothing is
         // killed by an old one.
         let is_recent = self.now < self.planned + self.apps.len() as u64;
         if is_recent && self.marked.values().all(|due| *due > self.now) {
             return;
         }
-        (self.is_stirred, self.planned) = (false, self.now);
+        (self.changes_planned, self.planned) = (self.changes, self.now);
         let (mut victims, mut targets) = (BTreeSet::new(), BTreeSet::new());
         for label in 0..self.partitions.len() {
             let mut trial = Trial::new(self, label);
@@ -167,7 +169,7 @@ impl<'a> Trial<'a> {
             apps.into_iter().map(|rank| &scheduler.apps[&rank.0.2])
         });
         let newest = apps.flat_map(|app| {
-            let newest = app.containers.values().rev();
+            let newest = app.containers().rev();
             let spare =
                 newest.clone().take(MAX_CANDIDATES).filter(|it| it.key.kind == Kind::Opportunistic);
             spare.chain(newest)
