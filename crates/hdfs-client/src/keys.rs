@@ -16,6 +16,8 @@ howdah_conf::keys! {
     PACKET_SIZE: Bytes = "dfs.client-write-packet-size", default "512k", formerly "dfs.write.packet.size";
     /// How many packets a writer may hold that are not yet acknowledged.
     PACKETS_IN_FLIGHT: NonZeroUsize = "dfs.client.write.max-packets-in-flight", default "16";
+    /// Whether DataNodes drop what is written from their page caches. If it is not set, they decide.
+    DROP_BEHIND_WRITES: bool = "dfs.client.cache.drop.behind.writes", default "false";
     /// Whether a writer ever replaces a DataNode that drops out of its pipeline.
     REPLACE_ENABLE: bool = "dfs.client.block.write.replace-datanode-on-failure.enable", default "true";
     /// When it does: `NEVER`, `ALWAYS` or `DEFAULT`. That is with a replication of 3 or more, if half the nodes are gone or the file was flushed or appended to.

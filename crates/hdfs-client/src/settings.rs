@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     pub checksum_mode: ChecksumMode,
     pub packet_bytes: usize,
     pub packets_in_flight: usize,
+    pub drop_behind: Option<bool>,
     pub replacement: Replacement,
     pub use_hostname: bool,
     pub socket_timeout: Duration,
@@ -56,6 +57,7 @@ impl Settings {
             checksum_mode,
             packet_bytes: conf.get(&keys::PACKET_SIZE)?.0.min(MAX_PACKET_DATA_BYTES) as usize,
             packets_in_flight: conf.get(&keys::PACKETS_IN_FLIGHT)?.get(),
+            drop_behind: conf.get_if_set(&keys::DROP_BEHIND_WRITES)?,
             replacement: Replacement {
                 when,
                 best_effort: conf.get(&keys::REPLACE_BEST_EFFORT)?,

@@ -144,6 +144,7 @@ impl Client {
         let settings = &self.0.settings;
         let resume_at = resumed.as_ref().map(|block| block.b.num_bytes());
         let packer = Packer::new(file.checksum, file.block_bytes, settings.packet_bytes, resume_at);
+        let file = OpenFile { drop_behind: settings.drop_behind, ..file };
         Writer::start(self, packer, Pipeline::new(file, settings.replacement, resumed), length)
     }
 }
@@ -163,6 +164,7 @@ fn open_file(
         replication,
         block_bytes,
         checksum,
+        drop_behind: None,
         appending: false,
         previous: None,
     }

@@ -78,6 +78,11 @@ impl Plan {
         })
     }
 
+    /// Whether mappers combine in a table.
+    pub fn merges(&self) -> bool {
+        self.combining && self.spec.combiner.as_ref().is_some_and(|it| it.table.is_some())
+    }
+
     /// Lists the input. It is cut into about `finer` splits, where no mapper could tell.
     pub fn splits(&self, finer: Option<usize>) -> Result<Splits> {
         let mut splits = Vec::new();
@@ -100,10 +105,8 @@ impl Plan {
     ) -> Result<Vec<MapTask>> {
         let cost = |(_, split): &(usize, Split)| u128::from(split.length_bytes + SPLIT_COST_BYTES);
         let total: u128 = splits.iter().map(cost).sum();
-        let merges = self.spec.combiner.as_ref().is_some_and(|combiner| combiner.table.is_some());
         // More tasks balance better, but each starts its table afresh.
-        let (per_slot, max_task_bytes) =
-            if merges && self.combining { (1, 1 << 30) } else { (4, 256 << 20) };
+        let (per_slot, max_task_bytes) = if self.merges() { (1, 1 << 30) } else { (4, 256 << 20) };
         let wanted = total
             .div_ceil(max_task_bytes)
             .max(per_slot * slots as u128)

@@ -13,16 +13,26 @@ pub(crate) struct Budget {
     total_bytes: usize,
     thread_bytes: usize,
     input_bytes: usize,
+    threads: usize,
 }
 
 impl Budget {
     pub fn new(total_bytes: u64, threads: usize, input_bytes: u64) -> Self {
         let [total_bytes, input_bytes] =
             [total_bytes, input_bytes].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let all = Self { store_bytes: 0, total_bytes, thread_bytes: 0, input_bytes, threads };
         // A job that must spill gains more from long runs than from keeping a few.
-        let store_bytes = total_bytes / if input_bytes > total_bytes { 8 } else { 2 };
-        let thread_bytes = ((total_bytes - store_bytes) / threads).max(4096);
-        Self { store_bytes, total_bytes, thread_bytes, input_bytes }
+        all.storing(total_bytes / if input_bytes > total_bytes { 8 } else { 2 })
+    }
+
+    /// For a worker, which keeps only one reducer's share of the map output, and that compressed.
+    pub fn of_worker(self) -> Self {
+        self.storing(self.total_bytes / 3 * 2)
+    }
+
+    fn storing(self, store_bytes: usize) -> Self {
+        let thread_bytes = ((self.total_bytes - store_bytes) / self.threads).max(4096);
+        Self { store_bytes, thread_bytes, ..self }
     }
 
     /// Small runs sort within the cache, but a reducer merges few runs best.

@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use howdah_sys::Pages;
 use howdah_yarn_protocol::shuffle::Extent;
 use lz4_flex::block::{
     CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size,
@@ -95,7 +96,7 @@ fn take<const N: usize>(input: &mut &[u8]) -> Option<[usize; N]> {
 /// Where a reducer has one packed partition.
 pub(crate) enum Shelf {
     Memory {
-        bytes: Vec<u8>,
+        bytes: Pages,
         _reserved: Reservation,
     },
     Spilled(Spill),

@@ -63,8 +63,8 @@ impl Store {
 
     /// Keeps the next `len` bytes of `source`. The inner error is the source's.
     pub fn shelve(&self, source: &mut impl Read, len: usize) -> Result<io::Result<Shelf>> {
-        if let Some(_reserved) = self.reserve(len) {
-            let mut bytes = vec![0; len];
+        if let Some(_reserved) = self.reserve(len.saturating_add(PAGE_BYTES)) {
+            let mut bytes = Pages::new(len)?;
             return Ok(source.read_exact(&mut bytes).map(|()| Shelf::Memory { bytes, _reserved }));
         }
         let mut writer = self.spill_writer(&self.idle)?;

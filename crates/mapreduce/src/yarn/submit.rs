@@ -25,6 +25,9 @@ use crate::job::{self, Committer, Interrupts, JobInfo, Plan, Reporter, SideFiles
 use crate::replay::Step;
 use crate::{Cluster, Counters, Error, Result, keys};
 
+/// A larger job's output would only push its own input and shuffle out of the page cache.
+const MAX_CACHED_BYTES: u64 = 1 << 30;
+const DROP_BEHIND: &str = "dfs.client.cache.drop.behind.writes";
 const PRIORITIES: [&str; 6] = ["DEFAULT", "VERY_LOW", "LOW", "NORMAL", "HIGH", "VERY_HIGH"];
 
 /// Runs the job, and kills it if this process is interrupted.
@@ -94,6 +97,10 @@ fn submit(
     for (number, file) in side_files.iter_mut().enumerate() {
         file.share(cluster, &job_folder.join(format!("side-{number}")))?;
     }
+    let mut first_settings = settings(&cluster.first_conf)?;
+    if job::input_bytes(&splits) > MAX_CACHED_BYTES && conf.get_raw(DROP_BEHIND)?.is_none() {
+        first_settings.push((DROP_BEHIND.into(), "true".into()));
+    }
     let (step, history) = step.path()?;
     let manifest = Manifest {
         step,
@@ -121,7 +128,7 @@ fn submit(
     manifest::write(cluster, &manifest::manifest_file(&job_folder), &manifest)?;
     let briefing = Briefing {
         job_folder: job_folder.clone(),
-        first_settings: settings(&cluster.first_conf)?,
+        first_settings,
         secret: Secret::random().as_bytes().into(),
     };
     let submission = Submission {

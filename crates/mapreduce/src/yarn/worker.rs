@@ -44,7 +44,12 @@ pub(super) fn run(
     }
     let info = super::job_info(plan, application.suffix(), &manifest.side_files)?;
     let exchange = Exchange::new(cluster.conf(), application, container.briefing.secret())?;
-    let job = plan.running(info, manifest.splits.clone(), &manifest.range_starts, (fs, staging))?;
+    let mut job =
+        plan.running(info, manifest.splits.clone(), &manifest.range_starts, (fs, staging))?;
+    // A table that merges values does more with the memory, and leaves little to fetch.
+    if !plan.merges() {
+        job.store.budget = job.store.budget.of_worker();
+    }
     let job = Arc::new(Running { exchange: Some(exchange), ..job });
     let (network, identity) = (Arc::new(Tcp(Admission::Anyone)), Identity::new("", 0));
     let master = Client::new(cluster.conf(), network, &employer.address, identity)?;

@@ -39,6 +39,7 @@ pub(super) struct OpenFile {
     pub replication: usize,
     pub block_bytes: u64,
     pub checksum: Checksum,
+    pub drop_behind: Option<bool>,
     pub appending: bool,
     /// The last block that is finished.
     pub previous: Option<ExtendedBlock>,
@@ -235,7 +236,7 @@ impl Pipeline {
             source: None,
             stage: self.stage.into(),
             pipeline_size: block.locs.len() as u32,
-            caching_strategy: None,
+            caching_strategy: Some(CachingStrategy { drop_behind: self.file.drop_behind }),
             min_bytes_rcvd: block.b.num_bytes(),
             max_bytes_rcvd: self.sent_bytes,
             latest_generation_stamp: self.new_stamp,

@@ -275,6 +275,7 @@ impl Cluster {
             replication: 3,
             block_bytes: BLOCK,
             checksum,
+            drop_behind: None,
             appending,
             previous,
         };
