@@ -1,11 +1,12 @@
 //! What each format version left on disk must open in every later release.
 //!
-//! An archive is the folders of a stopped cluster with one DataNode, and is never made again. It
-//! has one tree in an image, and another only in the log.
+//! An archive is folders of a stopped cluster with one node, and is never made again. HDFS's has
+//! one tree in an image, and another only in the log.
 
 use std::fs;
 
 use crate::local_cluster::{Cluster, DIR, spare_address};
+use crate::shell::assert_says;
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
 
@@ -22,4 +23,14 @@ fn a_cluster_in_format_1_opens_whole() {
     assert_eq!(described, fs::read_to_string(format!("{STORED}/format-1.txt")).unwrap());
     cluster.put("new", 5000);
     cluster.assert_intact("new");
+}
+
+#[test]
+fn a_resourcemanager_in_format_1_opens_whole() {
+    let cluster = Cluster::unstarted(&[]);
+    cluster.run(&format!("mkdir -p {DIR}; tar -xzf '{STORED}/format-1-yarn.tar.gz' -C {DIR}"));
+    cluster.start("howdah up");
+    let said =
+        cluster.run("howdah yarn application -list -appStates ALL; howdah yarn cluster -lnl");
+    assert_says(&said.0, &["word count", "root.default", "SUCCEEDED", "<db:exclusivity=false>"]);
 }

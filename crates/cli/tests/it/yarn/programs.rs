@@ -91,6 +91,7 @@ fn what_cannot_run_in_a_container_is_explained() {
         &["mapreduce.map.memory.mb", "at most 2048"],
     );
     cluster.refuses(&count("mapreduce.job.queuename=none"), &["none"]);
+    cluster.refuses(&count("x=$(seq -s + 15000)"), &["command line is too long"]);
     assert_eq!(cluster.run("howdah fs -ls -C").0, "numbers\n");
 }
 
@@ -161,4 +162,13 @@ fn a_script_is_found_under_the_name_that_it_was_shipped_by() {
     cluster.file("lib/up:per.sh", "tr a-z A-Z").file("in", "a\n");
     let job = "howdah streaming -file lib/up:per.sh -mapper lib/up:per.sh -input in -output o";
     assert_eq!(cluster.run(&format!("howdah fs -put in; {job}; howdah fs -cat 'o/*'")).0, "A\t\n");
+}
+
+#[test]
+fn a_worker_that_cannot_fit_beside_its_master_is_refused() {
+    let cluster = small_cluster(&[("yarn.scheduler.capacity.root.maximum-capacity", "34")]);
+    cluster.file("in", "a\n").run("howdah fs -put in");
+    let size = "-D mapreduce.job.ubertask.enable=false -D mapreduce.map.memory.mb=2048";
+    let line = format!("howdah example wordcount {size} in out");
+    cluster.fails(&line, &["can never be granted", "ask for less"]);
 }

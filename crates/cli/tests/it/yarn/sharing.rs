@@ -64,3 +64,38 @@ fn a_small_job_does_not_wait_behind_a_big_one() {
     big.open("slow");
     assert_eq!(big.finish().len(), MAPS + 2);
 }
+
+#[test]
+fn an_opportunistic_container_yields_to_another_job() {
+    let cluster = small_cluster(&[]);
+    // With no reducer to fetch for, idle workers leave, and a straggler's twin needs a new one.
+    let options = "-D mapreduce.map.speculative=true -D mapreduce.job.reduces=0";
+    let job = GatedJob::start(&cluster, 8, &["hold-map-0"], options);
+    let twin = job.wait_for("map-0", 2);
+    let is_running = || processes(&cluster).iter().any(|it| it.container == twin.container);
+    assert!(is_running());
+    let mut other = cluster.command(
+        "exec howdah streaming -D mapreduce.job.ubertask.enable=false -D howdah.mapreduce.opportunistic=false \
+         -input in -output other -numReduceTasks 0 \
+         -mapper \"sh -c 'while [ -e $PWD/gates/hold-map-0 ]; do sleep 0.1; done; cat'\" 2> other.log",
+    );
+    let mut other = other.spawn().unwrap();
+    let has_yielded = format!("{} has made room", twin.container);
+    wait_until(|| ["nm1", "nm2", "nm3"].iter().any(|id| cluster.log(id).contains(&has_yielded)));
+    job.open("hold-map-0");
+    job.finish();
+    assert!(other.wait().unwrap().success());
+}
+
+#[test]
+fn a_job_that_waits_says_why() {
+    let cluster = small_cluster(&[("yarn.scheduler.capacity.max-parallel-apps", "1")]);
+    let job = GatedJob::start(&cluster, 1, &["hold-map"], "");
+    job.wait_for("map-0", 1);
+    let mut other = cluster.command("exec howdah example wordcount in other 2> other.log");
+    let mut other = other.spawn().unwrap();
+    wait_until(|| cluster.run("cat other.log || true").0.contains("runs its max-parallel-apps"));
+    job.open("hold-map");
+    job.finish();
+    assert!(other.wait().unwrap().success());
+}
