@@ -7,7 +7,7 @@ use howdah_conf::{ConfError, Configuration};
 use howdah_hdfs_protocol::NameService;
 use howdah_hdfs_protocol::proto::{GetServerDefaults, ServerDefaults};
 use howdah_rpc::net::{Network, Tcp};
-use howdah_rpc::{Identity, Request};
+use howdah_rpc::{Failover, Identity, Request};
 use howdah_security::Admission;
 use tokio::sync::OnceCell;
 
@@ -66,8 +66,9 @@ impl Client {
         let members = members.map(|member| {
             howdah_rpc::Client::new(conf, network.clone(), &member.rpc_address, identity.clone())
         });
+        let members = members.collect::<std::result::Result<_, _>>()?;
         Ok(Self(Arc::new(Shared {
-            namenodes: NameNodes::new(members.collect::<std::result::Result<_, _>>()?),
+            namenodes: NameNodes(Failover::new(members, settings.retry_time)),
             datanodes: DataNodes::new(network, &settings),
             name: format!("Howdah_{:016x}", random.u64(..)),
             settings,
@@ -85,7 +86,7 @@ impl Client {
     /// Sends any request of `ClientProtocol` to the active NameNode. The request takes effect
     /// once, however often it has to be sent.
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response> {
-        self.0.namenodes.call(self.0.identity.begin(), request, self.0.settings.retry_time).await
+        self.0.namenodes.call(request).await
     }
 
     /// The cluster's own settings. They are asked for once.

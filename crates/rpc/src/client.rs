@@ -149,6 +149,10 @@ impl Client {
         &self.address
     }
 
+    pub(crate) fn begin(&self) -> Attempt {
+        self.identity.begin()
+    }
+
     /// Makes a call once.
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response, ClientError> {
         self.attempt(self.identity.begin(), request).await

@@ -5,13 +5,14 @@
 //! answers at once or keeps the [`Replier`] for later. A failure is an [`Exception`]: the name
 //! of a Java class, on which stock clients act, and a message.
 //!
-//! A server may require a token, which a client then proves by `sasl`.
+//! A [`Failover`] finds the active one of several servers. A server may require a token, which a client then proves by `sasl`.
 //!
 //! Sockets come from a [`net::Network`], so that a simulator can stand in for the real one.
 
 mod backoff;
 mod client;
 mod exception;
+mod failover;
 mod frame;
 pub mod keys;
 pub mod net;
@@ -27,6 +28,7 @@ mod proto {
 pub use backoff::Backoff;
 pub use client::{Attempt, Client, ClientError, Identity};
 pub use exception::{Class, Exception};
+pub use failover::Failover;
 pub use server::{Call, Caller, Replier, RetryKey, Server, Service};
 
 /// The argument of one method.

@@ -1,14 +1,13 @@
-//! Finding the active ResourceManager, and trying a call until it answers.
+//! Calls to the active ResourceManager.
 //!
 //! Every call of YARN's may be repeated: it is idempotent, or carries its own number.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use howdah_conf::Configuration;
 use howdah_rpc::net::{Network, Tcp};
-use howdah_rpc::{Backoff, Class, ClientError, Identity, Request};
+use howdah_rpc::{Class, ClientError, Exception, Failover, Identity, Request};
 use howdah_security::{Admission, Token};
 use howdah_yarn_protocol::exceptions::NODE_NOT_READY;
 use howdah_yarn_protocol::{Port, manager_addresses};
@@ -17,12 +16,8 @@ use crate::{Error, Result, keys};
 
 /// The way to one port of the ResourceManager.
 pub struct Client {
-    members: Vec<howdah_rpc::Client>,
+    servers: Failover,
     user: String,
-    patience: Duration,
-    active: AtomicUsize,
-    /// Whether one has answered. Only then is a refused connection taken for a restart.
-    known_up: AtomicBool,
 }
 
 impl Client {
@@ -47,26 +42,23 @@ impl Client {
             .iter()
             .map(member)
             .collect::<std::result::Result<_, _>>()?;
-        Ok(Self::of(members, user, conf.get(&keys::PATIENCE)?))
+        Ok(Self { servers: Failover::new(members, conf.get(&keys::PATIENCE)?), user: user.into() })
     }
 
-    fn of(members: Vec<howdah_rpc::Client>, user: &str, patience: Duration) -> Self {
-        let (active, known_up) = Default::default();
-        Self { members, user: user.into(), patience, active, known_up }
+    fn of(&self, members: Vec<howdah_rpc::Client>, patience: Duration) -> Self {
+        Self { servers: Failover::new(members, patience).known_up(), user: self.user.clone() }
     }
 
     /// For a caller that the cluster itself has started, and so knows that the server was there.
     pub(crate) fn with_token(&self, token: &Token) -> Self {
         let proving =
             |member: &howdah_rpc::Client| self.to(member.address()).with_token(token.clone());
-        let members = self.members.iter().map(proving).collect();
-        Self { known_up: true.into(), ..Self::of(members, &self.user, self.patience) }
+        self.of(self.servers.members().iter().map(proving).collect(), self.servers.patience())
     }
 
     /// The same for a NodeManager.
     pub(crate) fn of_node(&self, address: &str, token: Token, patience: Duration) -> Self {
-        let members = vec![self.to(address).with_token(token)];
-        Self { known_up: true.into(), ..Self::of(members, &self.user, patience) }
+        self.of(vec![self.to(address).with_token(token)], patience)
     }
 
     /// The name that it acts under.
@@ -76,34 +68,19 @@ impl Client {
 
     /// A plain client with the same name and settings, for another server.
     pub fn to(&self, address: &str) -> howdah_rpc::Client {
-        self.members[0].to(address)
+        self.servers.members()[0].to(address)
     }
 
     /// Makes a call, and waits out a restart or a failover.
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response> {
-        let (mut backoff, count) = (Backoff::new(self.patience), self.members.len());
-        let (mut at, mut tries) = (self.active.load(Relaxed), 0);
-        loop {
-            let result = self.members[at].call(request).await;
-            if !matches!(result, Err(ClientError::Connect { .. })) {
-                self.known_up.store(true, Relaxed);
+        let is_passing = |error: &Exception| {
+            [Class::STANDBY, Class::RETRIABLE, NODE_NOT_READY].iter().any(|it| error.is(*it))
+        };
+        self.servers.call(request, |error| error.is(NODE_NOT_READY)).await.map_err(|error| {
+            match error {
+                ClientError::Remote(error) if !is_passing(&error) => error.into(),
+                error => Error::NoManager(error),
             }
-            let is_passing = |error: &howdah_rpc::Exception| {
-                [Class::STANDBY, Class::RETRIABLE, NODE_NOT_READY].iter().any(|it| error.is(*it))
-            };
-            let error = match result {
-                Err(ClientError::Remote(error)) if !is_passing(&error) => return Err(error.into()),
-                Err(error) => error,
-                Ok(response) => {
-                    self.active.store(at, Relaxed);
-                    return Ok(response);
-                }
-            };
-            (at, tries) = ((at + 1) % count, tries + 1);
-            // Every member is asked before each pause.
-            if tries % count == 0 && !(self.known_up.load(Relaxed) && backoff.pause().await) {
-                return Err(Error::NoManager(error));
-            }
-        }
+        })
     }
 }
