@@ -70,21 +70,26 @@ impl Size {
 impl Add for Size {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        self.each(other, i64::saturating_add)
+        self.each(other, i64::wrapping_add)
     }
 }
 
 impl Sub for Size {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        self.each(other, i64::saturating_sub)
+        self.each(other, i64::wrapping_sub)
     }
 }
 
 impl Mul<i64> for Size {
     type Output = Self;
     fn mul(self, times: i64) -> Self {
-        Self(self.0.map(|amount| amount.saturating_mul(times)))
+        match times {
+            // Every grant and every end of a container has these.
+            1 => self,
+            -1 => Self(self.0.map(i64::wrapping_neg)),
+            _ => Self(self.0.map(|amount| amount.saturating_mul(times))),
+        }
     }
 }
 

@@ -74,7 +74,7 @@ impl Manager {
         }
         for (size, _, count) in apps.iter().flat_map(|app| self.scheduler.apps[&app.id()].pending())
         {
-            pending += size * count.into();
+            pending = pending.each(size * count.into(), i64::saturating_add);
             pending_containers += i64::from(count);
         }
         let in_state = |state| apps.iter().filter(|app| app.state() == state).count() as i64;

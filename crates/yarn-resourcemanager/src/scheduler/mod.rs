@@ -93,8 +93,8 @@ pub(crate) struct App {
     rank: Rank,
     /// What its guaranteed containers have, less its master.
     tasks: Size,
-    /// Boxed, as a tree moves its values about.
-    containers: BTreeMap<ContainerId, Box<Container>>,
+    /// By [`serial`]. Short keys and boxed values let a search of the tree touch little memory.
+    containers: BTreeMap<(i32, i64), Box<Container>>,
     asks: BTreeMap<AskKey, Ask>,
     /// The asks that want more, by the line in which it stands for them.
     lines: BTreeMap<(LabelIx, Line), BTreeSet<AskKey>>,
@@ -105,6 +105,11 @@ pub(crate) struct App {
     /// How many of its reservations in a row came to nothing.
     lapses: u32,
     reserves_from: Millis,
+}
+
+/// What tells an application's containers apart.
+fn serial(id: ContainerId) -> (i32, i64) {
+    (id.app_attempt_id.attempt_id, id.id)
 }
 
 impl App {
@@ -224,20 +229,23 @@ impl Scheduler {
     }
 
     pub(crate) fn container(&self, id: ContainerId) -> Option<&Container> {
-        self.apps.get(&id.application())?.containers.get(&id).map(|it| &**it)
+        self.apps.get(&id.application())?.containers.get(&serial(id)).map(|it| &**it)
     }
 
     /// Counts a container, whether it has just been granted or was found running.
     pub(crate) fn adopt(&mut self, container: Container) {
-        self.app_mut(container.id.application()).containers.insert(container.id, container.into());
-        self.nodes[container.node].containers.push(container.id);
+        self.app_mut(container.id.application())
+            .containers
+            .insert(serial(container.id), container.into());
+        self.nodes[container.node].containers.push_back(container.id);
         self.charge(&container, 1);
     }
 
     /// Frees a container's room, and gives it if it was there.
     pub fn release(&mut self, id: ContainerId) -> Option<Container> {
-        let container = *self.apps.get_mut(&id.application())?.containers.remove(&id)?;
-        self.nodes[container.node].containers.retain(|other| *other != id);
+        let container = *self.apps.get_mut(&id.application())?.containers.remove(&serial(id))?;
+        let on_node = &mut self.nodes[container.node].containers;
+        on_node.remove(on_node.iter().position(|it| *it == id).expect("its node has it"));
         self.marked.remove(&id);
         self.cancel_growth(id);
         self.charge(&container, -1);
@@ -253,7 +261,7 @@ impl Scheduler {
         let old = *self.container(id).expect("the container lives");
         let mut new = old;
         change(&mut new);
-        self.app_mut(id.application()).containers.insert(id, new.into());
+        self.app_mut(id.application()).containers.insert(serial(id), new.into());
         if (new.key.kind, new.size) != (old.key.kind, old.size)
             || old.key.kind == Kind::Opportunistic
         {

@@ -1,7 +1,7 @@
 //! Nodes, and the indexes that find one with room.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use howdah_yarn_protocol::proto::{ContainerId, NodeId};
@@ -28,7 +28,7 @@ pub(crate) struct Node {
     /// Set aside for a reservation, and for containers that wait to grow.
     pub(super) held: Size,
     /// From the oldest.
-    pub containers: Vec<ContainerId>,
+    pub containers: VecDeque<ContainerId>,
     /// Its entries in the indexes.
     pub(super) offered: Option<Size>,
     pub(super) shortness: Option<(u32, u32)>,

@@ -162,10 +162,16 @@ impl Bench<'_> {
         let size = [1e4, 1e3].map(|count| (count * self.options.scale).ceil().to_string());
         let load =
             workspace::example("howdah-yarn-resourcemanager", "scheduler-load", Profile::Release)?;
-        let (rate, scratch) = (last_number(Command::new(load).args(&size))?, cache::scratch()?);
-        let apache =
-            || last_number(helper("SchedulerLoad", scratch.path(), scratch.path())?.args(&size));
-        let apache = self.includes(Hadoop).then(apache).transpose()?;
+        let (mut rate, mut apache, scratch) = (0.0_f64, None::<f64>, cache::scratch()?);
+        for _ in 0..self.options.rounds {
+            let ours = last_number(Command::new(&load).args(&size))?;
+            let theirs = || {
+                last_number(helper("SchedulerLoad", scratch.path(), scratch.path())?.args(&size))
+            };
+            let theirs = self.includes(Hadoop).then(theirs).transpose()?;
+            eprintln!("scheduler: Howdah {ours}, Hadoop {theirs:?}");
+            (rate, apache) = (rate.max(ours), theirs.map(|it| it.max(apache.unwrap_or(it))));
+        }
         let ratio = apache.map(|apache| rate / apache);
         self.add_cells(
             "Allocations, with 10,000 nodes and 1,000 applications",
