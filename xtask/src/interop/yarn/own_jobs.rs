@@ -30,6 +30,7 @@ pub fn cases() -> Vec<Case> {
         })
         .slow(),
         Case::new("streaming", streaming),
+        Case::new("lost-master", lost_master).slow(),
         Case::new("failing-task", failing_task).slow(),
     ]
 }
@@ -100,6 +101,22 @@ fn streaming(lab: &mut Lab) -> Result<()> {
     );
     let cluster = cluster(lab)?;
     same_as_local(lab, &cluster, "$IN/large.tsv", &line).map(drop)
+}
+
+/// A reducer of the first master kills it, while that has its ledger open.
+fn lost_master(lab: &mut Lab) -> Result<()> {
+    let script = r#"case $CONTAINER_ID in *_01_??????)
+        master=CONTAINER_ID=${CONTAINER_ID%_*}_000001
+        kill -9 $(grep -lsxz $master /proc/[0-9]*/environ | cut -d/ -f3); sleep 600
+    esac; cat"#;
+    fs::write(lab.path("kill.sh"), script)?;
+    let line = format!(
+        "streaming {SPREAD} -files $HERE/kill.sh -mapper cat -reducer 'sh kill.sh' -input $FROM -output $OUT"
+    );
+    let cluster = cluster(lab)?;
+    let application = same_as_local(lab, &cluster, "$IN/large.tsv", &line)?;
+    let attempts = cluster.howdah(&format!("yarn applicationattempt -list {application}"))?;
+    has_all(&attempts.stdout, &["attempts :2"])
 }
 
 fn failing_task(lab: &mut Lab) -> Result<()> {

@@ -57,8 +57,39 @@ fn a_trusting_cluster_spans_hosts() {
     hdfs("dfs -put conf/workers /");
     assert_says(&hdfs("fsck / -files -blocks -locations"), &["[127.0.0.2:", "[127.0.0.3:"]);
     assert_eq!(hdfs("dfs -cat /workers"), "127.0.0.2\n127.0.0.3\n");
+    a_job_spans_them(&cluster, &home);
     cluster.run(&datanodes("stop"));
     cluster.refuses(&datanodes("status"), &["failed on 127.0.0.2, 127.0.0.3"]);
+}
+
+fn a_job_spans_them(cluster: &Cluster, home: &str) {
+    let mut settings = vec![("mapreduce.framework.name".to_owned(), "yarn".to_owned())];
+    for port in ["", "scheduler.", "resource-tracker.", "admin.", "webapp."] {
+        settings.push((format!("yarn.resourcemanager.{port}address"), spare_address()));
+    }
+    for key in ["local-dirs", "log-dirs", "recovery.dir"] {
+        settings.push((format!("yarn.nodemanager.{key}"), format!("{home}/{key}-${{env.HOST}}")));
+    }
+    let mut settings = Vec::from_iter(settings.iter().map(|(key, value)| (&**key, &**value)));
+    settings.extend([
+        ("yarn.nodemanager.hostname", "${env.HOST}"),
+        ("yarn.nodemanager.address", "${env.HOST}:0"),
+        ("yarn.nodemanager.webapp.address", "${env.HOST}:0"),
+        ("yarn.nodemanager.resource.memory-mb", "1024"),
+        ("mapreduce.shuffle.port", "0"),
+    ]);
+    cluster.file("conf/yarn-site.xml", site(&settings));
+    let howdah = |line| cluster.run(&format!("HOST=first howdah --config conf {line}")).0;
+    let nodes =
+        |action| on_workers(cluster, &format!("yarn --workers --daemon {action} nodemanager"));
+    howdah("yarn --daemon start resourcemanager");
+    cluster.run(&nodes("start"));
+    assert_says(&howdah("yarn node -list"), &["127.0.0.2:", "127.0.0.3:"]);
+    // Each node holds one container, so the master and its worker are on different hosts.
+    howdah("example wordcount -D mapreduce.job.ubertask.enable=false /workers /counts");
+    assert_eq!(howdah("fs -cat '/counts/part*'"), "127.0.0.2\t1\n127.0.0.3\t1\n");
+    cluster.run(&nodes("stop"));
+    howdah("yarn --daemon stop resourcemanager");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use crate::local_cluster::{Cluster, DIR};
-use crate::shell::assert_says;
+use crate::shell::{assert_says, wait_until};
 
 fn one_node() -> Cluster {
     let cluster = Cluster::unstarted(&[]);
@@ -70,4 +70,16 @@ fn up_says_why_no_node_takes_work() {
     let key = "yarn.nodemanager.disk-health-checker.min-free-space-per-disk-mb";
     let cluster = Cluster::unstarted(&[(key, "4000000000")]);
     cluster.refuses("howdah up --nodes 1", &["takes no jobs", "nm1 is unhealthy"]);
+}
+
+#[test]
+fn a_node_that_was_resized_to_nothing_outlasts_a_restart() {
+    let cluster = one_node();
+    let node = cluster.address("nm1", "rpc");
+    cluster.run(&format!("howdah yarn rmadmin -updateNodeResource {node} 0 0"));
+    cluster.kill("rm1");
+    cluster.run("howdah yarn --daemon start resourcemanager");
+    let status = || cluster.run(&format!("howdah yarn node -status {node}")).0;
+    wait_until(|| status().contains("RUNNING"));
+    assert_says(&status(), &["Memory-Capacity : 0MB"]);
 }
