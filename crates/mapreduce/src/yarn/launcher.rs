@@ -50,7 +50,8 @@ pub(super) struct Shell<'a> {
     runtime: &'a Runtime,
     sender: Sender<Input>,
     inputs: Receiver<Input>,
-    wishes: UnboundedSender<Wish>,
+    /// In batches: an ask that came without its hosts would be granted on any node.
+    wishes: UnboundedSender<Vec<Wish>>,
     heartbeats: JoinHandle<Master>,
 }
 
@@ -79,7 +80,7 @@ impl<'a> Shell<'a> {
 
 async fn beat(
     mut master: Master,
-    mut wishes: UnboundedReceiver<Wish>,
+    mut wishes: UnboundedReceiver<Vec<Wish>>,
     inputs: Sender<Input>,
     board: Arc<Mutex<Board>>,
 ) -> Master {
@@ -91,7 +92,7 @@ async fn beat(
             Ok(_) => PAUSES.start,
             Err(_) => PAUSES.end.min(pause * 3 / 2),
         };
-        for wish in batch {
+        for wish in batch.into_iter().flatten() {
             match wish {
                 Wish::Ask(ask) => master.ask(ask),
                 Wish::Release(container) => master.release(container),
@@ -213,6 +214,7 @@ impl<'a> ContainerLauncher<'a> {
     }
 
     fn act(&mut self) -> Result {
+        let mut wishes = Vec::new();
         for deed in self.fleet.take_deeds() {
             let wish = match deed {
                 Deed::Ask(ask) => Wish::Ask(ask),
@@ -223,7 +225,10 @@ impl<'a> ContainerLauncher<'a> {
                     continue;
                 }
             };
-            let _ = self.shell.wishes.send(wish);
+            wishes.push(wish);
+        }
+        if !wishes.is_empty() {
+            let _ = self.shell.wishes.send(wishes);
         }
         let is_due = |seat: &usize, (_, since): &mut (_, Instant)| {
             self.fleet.has_orders(*seat) || since.elapsed() > AWAIT_TIME

@@ -42,6 +42,7 @@ fn a_trusting_cluster_spans_hosts() {
             ("howdah.daemon.ident", "${env.HOST}"),
             ("dfs.namenode.http-address", "localhost:0"),
             ("dfs.datanode.data.dir", &format!("{home}/${{env.HOST}}")),
+            ("dfs.datanode.hostname", "${env.HOST}"),
             ("dfs.datanode.address", "${env.HOST}:0"),
             ("dfs.datanode.ipc.address", "${env.HOST}:0"),
             ("dfs.datanode.http.address", "${env.HOST}:0"),
@@ -75,19 +76,28 @@ fn a_job_spans_them(cluster: &Cluster, home: &str) {
         ("yarn.nodemanager.hostname", "${env.HOST}"),
         ("yarn.nodemanager.address", "${env.HOST}:0"),
         ("yarn.nodemanager.webapp.address", "${env.HOST}:0"),
-        ("yarn.nodemanager.resource.memory-mb", "1024"),
+        ("yarn.nodemanager.resource.memory-mb", "4096"),
+        ("yarn.nodemanager.resource.cpu-vcores", "4"),
         ("mapreduce.shuffle.port", "0"),
     ]);
     cluster.file("conf/yarn-site.xml", site(&settings));
-    let howdah = |line| cluster.run(&format!("HOST=first howdah --config conf {line}")).0;
+    let howdah = |line: &str| cluster.run(&format!("HOST=first howdah --config conf {line}")).0;
     let nodes =
         |action| on_workers(cluster, &format!("yarn --workers --daemon {action} nodemanager"));
     howdah("yarn --daemon start resourcemanager");
     cluster.run(&nodes("start"));
     assert_says(&howdah("yarn node -list"), &["127.0.0.2:", "127.0.0.3:"]);
-    // Each node holds one container, so the master and its worker are on different hosts.
-    howdah("example wordcount -D mapreduce.job.ubertask.enable=false /workers /counts");
+    // The worker needs a whole node, so it is on another host than its master.
+    let job = "example wordcount -D mapreduce.job.ubertask.enable=false";
+    howdah(&format!("{job} -D mapreduce.map.memory.mb=4096 /workers /counts"));
     assert_eq!(howdah("fs -cat '/counts/part*'"), "127.0.0.2\t1\n127.0.0.3\t1\n");
+    cluster.file("words", "word\n".repeat(250_000));
+    for number in 0..6 {
+        howdah(&format!("fs -D dfs.replication=1 -put words /{number}"));
+        wait_until(|| howdah("yarn node -list | awk '/RUNNING/ { print $NF }'") == "0\n0\n");
+        let said = howdah(&format!("{job} /{number} /counts-{number} 2>&1"));
+        assert_says(&said, &["Data-local map tasks=1"]);
+    }
     cluster.run(&nodes("stop"));
     howdah("yarn --daemon stop resourcemanager");
 }
