@@ -108,6 +108,8 @@ pub(super) struct Packed {
     shelf: Shelf,
     /// Where each block starts on the shelf, and where the last ends.
     starts: Vec<usize>,
+    /// With its index.
+    pub stored_bytes: usize,
     address: Arc<str>,
 }
 
@@ -188,7 +190,8 @@ impl Packed {
 impl Shelf {
     /// The segment in its first `len` bytes, which came from the node with that shuffle service.
     pub fn segment(self, len: usize, address: &Arc<str>) -> Result<Option<Segment>> {
-        let mut packed = Packed { shelf: self, starts: Vec::new(), address: address.clone() };
+        let mut packed =
+            Packed { shelf: self, starts: Vec::new(), stored_bytes: len, address: address.clone() };
         let index = packed.read_index(len)?.ok_or_else(|| packed.lost("an index is damaged"))?;
         Ok(Arc::new(Run { body: Body::Packed(packed), index }).segment(0))
     }

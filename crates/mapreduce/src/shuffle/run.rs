@@ -68,6 +68,14 @@ impl Segment {
         self.bytes(self.blocks.clone())
     }
 
+    /// As its map wrote it.
+    pub fn stored_bytes(&self) -> usize {
+        match &self.run.body {
+            Body::Packed(packed) => packed.stored_bytes,
+            _ => self.total_bytes(),
+        }
+    }
+
     pub(super) fn first_key(&self, block: usize) -> &[u8] {
         let Index { marks, keys, .. } = &self.run.index;
         &keys[marks[block].key_start..marks[block + 1].key_start]

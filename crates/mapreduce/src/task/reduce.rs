@@ -47,10 +47,10 @@ pub(crate) fn run_reduce(
     attempt: &Arc<Attempt>,
     segments: Vec<Segment>,
 ) -> Result<Load> {
-    let total_bytes = segments.iter().map(Segment::total_bytes).sum();
+    let total_bytes: usize = segments.iter().map(Segment::total_bytes).sum();
     attempt.set_total(total_bytes as u64);
     attempt.advance(1, 0);
-    attempt.count(Counter::ShuffleBytes, total_bytes);
+    attempt.count(Counter::ShuffleBytes, segments.iter().map(Segment::stored_bytes).sum());
     let (segments, spilled_records) = narrow(segments, &job.store, || attempt.heartbeat())?;
     attempt.count(Counter::SpilledRecords, spilled_records);
 

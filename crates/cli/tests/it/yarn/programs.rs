@@ -172,3 +172,29 @@ fn a_worker_that_cannot_fit_beside_its_master_is_refused() {
     let line = format!("howdah example wordcount {size} in out");
     cluster.fails(&line, &["can never be granted", "ask for less"]);
 }
+
+#[test]
+fn the_shuffle_is_counted_as_it_is_compressed() {
+    let cluster = small_cluster(&[]);
+    cluster.file("in", "to be or not to be\n".repeat(5000)).run("howdah fs -put in");
+    let job = "howdah streaming -input in -output out -mapper cat -numReduceTasks 2";
+    let said = cluster.run(job).1;
+    let counter = |name: &str| -> usize {
+        said.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().parse().unwrap()
+    };
+    assert_eq!(counter("Reduce shuffle bytes="), counter("Map output materialized bytes="));
+    assert!(counter("Reduce shuffle bytes=") < counter("Map output bytes=") / 4);
+}
+
+#[test]
+fn a_master_admits_nobody_without_the_jobs_secret() {
+    let cluster = small_cluster(&[]);
+    let job = GatedJob::start(&cluster, 1, &["hold-map"], "");
+    job.wait_for("map-0", 1);
+    let call = "id=$(howdah yarn application -list | grep -o 'application_[0-9_]*')
+        port=$(howdah yarn application -status $id | sed -n 's/.*RPC Port : //p')
+        howdah fs -ls hdfs://localhost:$port/";
+    cluster.refuses(call, &["token"]);
+    job.open("hold-map");
+    job.finish();
+}
