@@ -45,7 +45,7 @@ pub fn same_parts(expected: &Path, found: &Path) -> Result<()> {
 }
 
 /// The value of the last `name=value` line for a counter; one that is not printed is 0.
-fn counter(log: &str, name: &str) -> u64 {
+pub fn counter(log: &str, name: &str) -> u64 {
     let value = |line: &str| line.trim().strip_prefix(name)?.strip_prefix('=')?.parse().ok();
     log.lines().rev().find_map(value).unwrap_or(0)
 }

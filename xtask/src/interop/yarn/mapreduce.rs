@@ -8,7 +8,7 @@ use super::{application_id, cluster, has_all, java};
 use crate::hadoop::{Hadoop, QUICK_START};
 use crate::interop::Case;
 use crate::interop::cluster::Cluster;
-use crate::interop::compare::{same_counters, same_parts};
+use crate::interop::compare::{counter, same_counters, same_parts};
 use crate::interop::lab::{Lab, Side};
 use crate::process::{self, Printed};
 
@@ -35,6 +35,7 @@ pub fn cases() -> Vec<Case> {
         }));
     }
     cases.push(Case::new("hadoop-jar-failing-task", failing_task).slow());
+    cases.push(Case::new("howdah-jar-heaps", heaps).slow());
     cases.push(Case::new("howdah-jar-with-fetched-jars", fetched_jars).slow());
     cases
 }
@@ -55,6 +56,24 @@ fn example(cluster: &Cluster, side: Side, arguments: &str) -> Result<Printed> {
         }
     };
     has_all(&printed.stderr, &[ONLY_ON_YARN]).map(|()| printed)
+}
+
+/// The map's heap comes from its container, and the reduce's container from its heap.
+fn heaps(lab: &mut Lab) -> Result<()> {
+    let line =
+        "pi -D mapreduce.map.memory.mb=640 -D mapreduce.map.java.opts=-XX:+PrintCommandLineFlags
+        -D mapreduce.reduce.java.opts=-Xmx512m 1 10";
+    let cluster = cluster(lab)?;
+    let printed = example(&cluster, Side::Howdah, line)?;
+    let total = |unit| {
+        counter(&printed.stderr, &format!("Total {unit}-milliseconds taken by all reduce tasks"))
+    };
+    ensure!(total("megabyte") == 640 * total("vcore"), "the reduce had another size than 640 MiB");
+    let logs = format!("yarn logs -applicationId {}", application_id(&printed)?);
+    let heap = format!("-XX:MaxHeapSize={} ", 512 << 20);
+    process::wait_until("the map's log shows its heap", || {
+        Ok(cluster.howdah(&logs).is_ok_and(|logs| logs.stdout.contains(&heap)))
+    })
 }
 
 /// With only the jars that `howdah fetch-jars` gets, after the cluster has started.
