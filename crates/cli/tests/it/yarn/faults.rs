@@ -97,7 +97,8 @@ fn down_ends_every_container_even_of_a_nodemanager_that_has_crashed() {
 #[test]
 fn a_slow_node_is_overtaken() {
     let cluster = small_cluster(&[]);
-    let options = "-D mapreduce.map.speculative=true -D mapreduce.reduce.speculative=true";
+    let options = "-D mapreduce.map.speculative=true -D mapreduce.reduce.speculative=true \
+                   -D howdah.mapreduce.opportunistic=true";
     let job = GatedJob::start(&cluster, 8, &["hold-map"], options);
     let slow = job.wait_for("map-0", 1);
     cluster.file(&format!("gates/hold-{}", slow.node), "");

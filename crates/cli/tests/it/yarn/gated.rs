@@ -86,7 +86,8 @@ pub struct GatedJob<'a> {
 }
 
 impl<'a> GatedJob<'a> {
-    /// It has two reducers, and no speculation unless `options` ask for it.
+    /// It has two reducers. Speculation and opportunistic containers may start a task twice, so
+    /// they are off unless `options` ask for them.
     pub fn start(cluster: &'a Cluster, maps: usize, gates: &[&str], options: &str) -> Self {
         Self::start_with(cluster, maps, gates, options, "")
     }
@@ -110,7 +111,8 @@ impl<'a> GatedJob<'a> {
         let job = |config| {
             format!(
                 "howdah {config} streaming -D mapreduce.job.reduces=2 -D mapreduce.job.ubertask.enable=false \
-                 -D mapreduce.map.speculative=false -D mapreduce.reduce.speculative=false {options} \
+                 -D mapreduce.map.speculative=false -D mapreduce.reduce.speculative=false \
+                 -D howdah.mapreduce.opportunistic=false {options} \
                  -files step.sh -mapper \"sh step.sh $PWD/gates map\" \
                  -reducer \"sh step.sh $PWD/gates reduce\" -input in -output counts"
             )

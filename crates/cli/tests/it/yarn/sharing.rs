@@ -27,8 +27,7 @@ fn a_running_job_shrinks_at_a_timetable_change_and_loses_no_work() {
     let zones = format!("TZDIR={}\n", cluster.path("zones").display());
     cluster.file("zones/Office", zone(0)).file(&format!("{DIR}/conf/yarn-env.sh"), zones);
     cluster.start("howdah yarn --daemon stop resourcemanager; howdah up");
-    let options = "-D howdah.mapreduce.opportunistic=false";
-    let job = GatedJob::start(&cluster, MAPS, &["hold-map", "slow"], options);
+    let job = GatedJob::start(&cluster, MAPS, &["hold-map", "slow"], "");
     wait_until(|| count_workers(&cluster) == 5);
 
     // A timetable counts minutes, so the office is where noon is two seconds away.
@@ -69,7 +68,8 @@ fn a_small_job_does_not_wait_behind_a_big_one() {
 fn an_opportunistic_container_yields_to_another_job() {
     let cluster = small_cluster(&[]);
     // With no reducer to fetch for, idle workers leave, and a straggler's twin needs a new one.
-    let options = "-D mapreduce.map.speculative=true -D mapreduce.job.reduces=0";
+    let options = "-D mapreduce.map.speculative=true -D mapreduce.job.reduces=0 \
+                   -D howdah.mapreduce.opportunistic=true";
     let job = GatedJob::start(&cluster, 8, &["hold-map-0"], options);
     let twin = job.wait_for("map-0", 2);
     let is_running = || processes(&cluster).iter().any(|it| it.container == twin.container);
