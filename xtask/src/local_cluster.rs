@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::{process, site};
 
@@ -20,6 +21,11 @@ impl LocalCluster {
         cluster.run(&["up", "--nodes", &nodes.to_string()]).map(|_| cluster)
     }
 
+    /// Gives it so many NameNodes and ResourceManagers.
+    pub fn grow(&self, masters: usize) -> Result<()> {
+        self.run(&["up", "--masters", &masters.to_string()]).map(drop)
+    }
+
     pub fn conf(&self) -> PathBuf {
         self.dir.join("conf")
     }
@@ -31,19 +37,30 @@ impl LocalCluster {
         .stdout)
     }
 
+    /// As `status --json` lists them.
+    pub fn daemons(&self) -> Result<Vec<Value>> {
+        let mut status = Command::new(&self.howdah);
+        let status = status.args(["status", "--json", "--dir"]).arg(&self.dir).output()?;
+        let mut status: Value = serde_json::from_slice(&status.stdout)?;
+        Ok(serde_json::from_value(status["daemons"].take())?)
+    }
+
+    /// Waits until one `namenode` or `resourcemanager` is active, and gives its id.
+    pub fn active(&self, role: &str) -> Result<String> {
+        let mut id = None;
+        process::wait_until(&format!("a {role} is active"), || {
+            let is_active = |daemon: &Value| daemon["role"] == role && daemon["state"] == "active";
+            let active = self.daemons()?.into_iter().find(is_active);
+            id = active.and_then(|daemon| Some(daemon["id"].as_str()?.to_owned()));
+            Ok(id.is_some())
+        })?;
+        Ok(id.unwrap_or_default())
+    }
+
     /// Kills the daemon that `status --json` describes with these words, and waits until it is gone.
     pub fn kill(&self, words: &str) -> Result<()> {
         let pid = || -> Result<Option<String>> {
-            let status = Command::new(&self.howdah)
-                .args(["status", "--json", "--dir"])
-                .arg(&self.dir)
-                .output()?;
-            let status: serde_json::Value = serde_json::from_slice(&status.stdout)?;
-            let daemon = status["daemons"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .find(|daemon| daemon.to_string().contains(words));
+            let daemon = self.daemons()?.into_iter().find(|it| it.to_string().contains(words));
             Ok(daemon.and_then(|daemon| daemon["pid"].as_u64()).map(|pid| pid.to_string()))
         };
         process::capture(

@@ -7,13 +7,15 @@ use howdah_daemons::LocalCluster;
 
 use crate::{Line, is_help, print};
 
-const USAGE: &str = "usage: howdah up [--dir DIR] [--nodes N]
+const USAGE: &str = "usage: howdah up [--dir DIR] [--nodes N] [--masters N]
        howdah status [--dir DIR] [--json]
        howdah down [--dir DIR]
 
   --dir DIR     the cluster's folder (default: howdah/cluster in $XDG_DATA_HOME or ~/.local/share)
   --nodes N     how many nodes it has, each a DataNode and a NodeManager (default: 3, or as
                 many as before); it can only grow
+  --masters N   how many NameNodes and ResourceManagers (default: 1, or as many as before);
+                3 survive the loss of one, and 5 of two; it can only grow
   --json        print for a program";
 
 /// Gives `None` for any other command.
@@ -24,7 +26,8 @@ pub(crate) fn run(line: &Line) -> Option<Result> {
 }
 
 fn run_command(line: &Line, command: &str, args: &[String]) -> Result {
-    let (mut dir, mut nodes, mut as_json, mut args) = (None, None, false, args.iter());
+    let (mut dir, mut nodes, mut masters) = (None, None, None);
+    let (mut as_json, mut args) = (false, args.iter());
     while let Some(arg) = args.next() {
         let (flag, joined) = arg.split_once('=').map_or((&**arg, None), |(a, b)| (a, Some(b)));
         let mut value = || {
@@ -40,10 +43,7 @@ fn run_command(line: &Line, command: &str, args: &[String]) -> Result {
         match (command, flag) {
             (_, "--dir") => dir = Some(Path::new(value()?)),
             ("up", "--nodes") => nodes = Some(count(value()?)?),
-            ("up", "--masters") if count(value()?)? == 1 => {}
-            ("up", "--masters") => {
-                return Err(Error::usage("this version starts one NameNode; leave out --masters"));
-            }
+            ("up", "--masters") => masters = Some(count(value()?)?),
             ("status", "--json") => as_json = true,
             (_, help) if is_help(help) => return print(USAGE),
             _ => return Err(Error::usage(format!("{command} takes no {arg}\n\n{USAGE}"))),
@@ -58,7 +58,7 @@ fn run_command(line: &Line, command: &str, args: &[String]) -> Result {
     let cluster = LocalCluster::new(dir).map_err(Error::usage)?;
     howdah_daemons::adopt_environment(&cluster.conf_dir(), None)?;
     let text = match command {
-        "up" => cluster.up(nodes),
+        "up" => cluster.up(nodes, masters),
         "down" => cluster.down(),
         _ if as_json => cluster.status().map(|status| status.to_json()),
         _ => cluster.status().map(|status| status.to_string()),

@@ -31,6 +31,22 @@ pub(crate) fn run(
             ))?;
             Ok(())
         }
+        // Scripts run this on each further NameNode, and Howdah's need no preparing.
+        (None, ["-bootstrapStandby", flags @ ..])
+            if role == Role::NameNode && flags.iter().all(is_moot) =>
+        {
+            print("A NameNode with an empty folder fetches the namespace by itself; start it.")?;
+            Ok(())
+        }
+        (None, ["-restore", file]) if role == Role::NameNode => {
+            return print(&daemon.restore(file.as_ref())?).map(|()| ExitCode::SUCCESS);
+        }
+        (None, ["-forceNewGroup"]) if role.is_master() => {
+            return print(&daemon.force_new_group()?).map(|()| ExitCode::SUCCESS);
+        }
+        (None, ["-lastEntry"]) if role.is_master() => {
+            return print(&daemon.last_entry()?).map(|()| ExitCode::SUCCESS);
+        }
         (None | Some("detached"), []) => {
             if role == Role::NodeManager {
                 java::prepare_node(&mut daemon.conf)?;

@@ -65,7 +65,9 @@ fn dispatch(line: &Line, conf: Configuration, as_hadoop: bool) -> Result<ExitCod
         _ if let Some(role) = line.role() => return daemon::run(role, conf, line.daemon, args),
         (None, "fs") | (Some(Hdfs), "dfs") => return fs::run(conf, args),
         (None, "dfs") if as_hadoop => return fs::run(conf, args),
-        (Some(Hdfs), "dfsadmin" | "fsck" | "getconf") => return admin::hdfs(conf, command, args),
+        (Some(Hdfs), "dfsadmin" | "haadmin" | "fsck" | "getconf") => {
+            return admin::hdfs(conf, command, args);
+        }
         (Some(Yarn), _) if admin::is_of_yarn(command) => return admin::yarn(conf, command, args),
         (Some(Mapred), "job") => return admin::yarn(conf, command, args),
         (None, "job") if as_hadoop => return admin::yarn(conf, command, args),

@@ -14,8 +14,8 @@ Commands:
                         run a Java job; see `howdah jar --help`
   fetch-jars            have Maven fetch Hadoop's jars, which Java jobs need
   classpath             print the class path for Hadoop's Java clients
-  up [--dir DIR] [--nodes N]
-                        start HDFS and YARN on this machine, with three nodes unless told
+  up [--dir DIR] [--nodes N] [--masters N]
+                        start HDFS and YARN on this machine; by default three nodes and one master
   status [--dir DIR] [--json]
   down [--dir DIR]      stop them, and keep the data
   hdfs|yarn|mapred …    run one daemon, or look after a cluster; each takes --help
@@ -33,15 +33,22 @@ Example:
 
 const HDFS: &str = "  dfs                   the file system shell; see `howdah fs -help`
   dfsadmin              reports, safe mode, quotas and decommissioning
+  haadmin               show, hand over and change a group of NameNodes
   fsck PATH             check the blocks of files
   getconf               print a setting, or the NameNodes' addresses
   namenode -format      prepare the folder of a new NameNode; one that holds data is refused
+  namenode -restore FILE
+                        fill an empty folder from a backup that `dfsadmin -fetchImage` has made
+  namenode -lastEntry   print how far the log of a stopped NameNode goes
+  namenode -forceNewGroup
+                        let a stopped NameNode go on alone, when a majority is lost for good
   namenode              run a NameNode, in the foreground unless --daemon is given
   datanode              run a DataNode";
 
 const YARN: &str = "  jar FILE [CLASS] …  run a Java job
   classpath           print the class path for Hadoop's Java clients
   resourcemanager     run a ResourceManager, in the foreground unless --daemon is given
+                      -lastEntry and -forceNewGroup are as for a NameNode
   nodemanager         run a NodeManager";
 
 const MAPRED: &str = "  job                   list, show or kill jobs

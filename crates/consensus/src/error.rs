@@ -27,8 +27,8 @@ pub enum Error {
     #[error("cannot {action} {path}: {cause}; {}", advice(cause))]
     Disk { action: &'static str, path: PathBuf, cause: Arc<io::Error> },
     #[error(
-        "{path} is damaged: {damage}. No file was changed. Keep a copy of the folder, \
-         check the disk, and put back what is damaged from a backup"
+        "{path} is damaged: {damage}. No file was changed. Keep a copy of the folder, and check \
+         the disk. Start a member of a group on an empty folder; restore a lone one from a backup"
     )]
     Damaged { path: PathBuf, damage: String },
     #[error(

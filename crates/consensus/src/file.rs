@@ -65,8 +65,12 @@ impl File {
         })
     }
 
+    pub fn length_bytes(&self) -> Result<u64, Error> {
+        self.file.length_bytes().map_err(|cause| self.failed("read", cause))
+    }
+
     pub fn read_whole(&self) -> Result<Vec<u8>, Error> {
-        let length_bytes = self.file.length_bytes().map_err(|cause| self.failed("read", cause))?;
+        let length_bytes = self.length_bytes()?;
         if length_bytes > MAX_WHOLE_BYTES {
             return Err(self.damaged("it is too long"));
         }

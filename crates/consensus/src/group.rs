@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use howdah_conf::Configuration;
-use howdah_rpc::Service;
+use howdah_ha::proto::{GetServiceStatus, ListMembers};
 use howdah_rpc::net::Network;
+use howdah_rpc::{Call, Exception, Request, Server};
 
+use crate::operating::Operating;
 use crate::proposals::{Machine, Proposals};
 use crate::running::Running;
+use crate::service::Service;
 use crate::{Disk, Error, NotLeader, StateMachine};
 
 /// What a member needs to know.
@@ -16,12 +19,15 @@ use crate::{Disk, Error, NotLeader, StateMachine};
 pub struct Settings {
     /// This member's name, such as `nn1`.
     pub name: String,
-    /// The name and RPC address of every member, this one included. Addresses may change.
+    /// The name and RPC address of every member, this one included. They found the group. After
+    /// that the group knows its own members, and this only says where those may be.
     pub members: Vec<(String, String)>,
     /// An image is taken each time the log has grown by this much.
     pub image_after_bytes: u64,
     /// For the times of elections. Members should have different ones.
     pub seed: u64,
+    /// What operators type to look after the group, such as `hdfs haadmin`.
+    pub admin_command: &'static str,
 }
 
 impl Settings {
@@ -74,9 +80,41 @@ impl<M: StateMachine> Group<M> {
         Ok(Self { proposals, running })
     }
 
-    /// What the other members call. Mount it on the daemon's RPC port as [`crate::PROTOCOL`].
-    pub fn service(&self) -> Arc<dyn Service> {
-        self.running.service.clone()
+    /// Adds to a port what the other members and operators call. `guard` refuses a caller who is
+    /// no administrator.
+    pub fn mount(
+        &self,
+        server: Server,
+        guard: impl Fn(&Call) -> Result<(), Exception> + Send + Sync + 'static,
+    ) -> Server {
+        let operating =
+            Arc::new(Operating { running: self.running.clone(), guard: Box::new(guard) });
+        self.fence(server)
+            .with(crate::PROTOCOL, Arc::new(Service::new(self.running.clone())))
+            .with(GetServiceStatus::PROTOCOL, operating.clone())
+            .with(ListMembers::PROTOCOL, operating)
+    }
+
+    /// Keeps a port from taking calls that were sent to it before this member began to lead.
+    pub fn fence(&self, server: Server) -> Server {
+        server.hanging_up_on(self.proposals.status().beginning.clone())
+    }
+
+    /// What to tell a client that this member cannot serve. It says why.
+    pub fn standby(&self) -> Exception {
+        self.running.standby()
+    }
+
+    /// The name of the leader, if that is another member and has been heard from lately.
+    pub fn leader(&self) -> Option<String> {
+        self.running.leader().map(|(leader, _)| leader.name)
+    }
+
+    /// The name and address of each other member, as far as this one knows.
+    pub fn others(&self) -> Vec<(String, String)> {
+        let (members, peers) = (self.running.members().into_iter(), &self.running.peers);
+        let others = members.filter(|(member, _)| member.id != peers.identity.me.id);
+        others.map(|(member, _)| (member.name.clone(), peers.address(&member))).collect()
     }
 
     /// Proposes the command that `command` appends to the vector, and does nothing else with.
@@ -86,6 +124,15 @@ impl<M: StateMachine> Group<M> {
     /// This never blocks or calls the machine, so the machine may call it, and under its locks.
     pub fn propose(&self, command: impl FnOnce(&mut Vec<u8>), waiter: M::Waiter) {
         self.proposals.propose(command, waiter);
+    }
+
+    /// Whether the group has no other member, or will have none once it has formed.
+    pub fn is_alone(&self) -> bool {
+        let (members, peers) = (self.running.members(), &self.running.peers);
+        match &members[..] {
+            [] => peers.settings.members.len() == 1,
+            members => members.iter().all(|(member, _)| member.id == peers.identity.me.id),
+        }
     }
 
     /// Whether this member is the only voter, and leading, so that a read needs no check.
@@ -117,7 +164,8 @@ impl<M: StateMachine> Group<M> {
         }
     }
 
-    /// Refuses the commands that are not yet applied, and returns when the disk is left alone.
+    /// Hands the lead over if it can, and refuses the commands that are not yet applied. It returns
+    /// when the disk is left alone. The port must be served until then.
     pub async fn stop(&self) {
         self.running.stop().await;
         self.proposals.close();

@@ -112,6 +112,17 @@ pub(crate) struct Reader {
 impl Reader {
     /// Opens an image, which must be of the state after entry `index`.
     pub fn open(disk: &dyn Disk, name: &str, index: u64) -> Result<(Self, Meta), Error> {
+        match Self::open_any(disk, name)? {
+            (reader, meta) if meta.last_log_id.is_some_and(|last| last.index == index) => {
+                Ok((reader, meta))
+            }
+            (reader, _) => {
+                Err(reader.file.damaged(format!("it is not the image of entry {index}")))
+            }
+        }
+    }
+
+    pub fn open_any(disk: &dyn Disk, name: &str) -> Result<(Self, Meta), Error> {
         let (file, offset) = (File::open_checked(disk, name, MAGIC)?, HEADER_BYTES as u64);
         let mut reader = Self {
             file,
@@ -123,9 +134,8 @@ impl Reader {
             failure: None,
         };
         let meta = wire::Meta::decode(reader.next_chunk()?).ok();
-        let meta = meta.filter(|meta| meta.last.index == index).and_then(wire::Meta::read);
-        let meta = meta
-            .ok_or_else(|| reader.file.damaged(format!("it is not the image of entry {index}")))?;
+        let meta = meta.and_then(wire::Meta::read);
+        let meta = meta.ok_or_else(|| reader.file.damaged("its first chunk is wrong"))?;
         Ok((reader, meta))
     }
 

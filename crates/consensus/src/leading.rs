@@ -16,7 +16,7 @@ use crate::NotLeader;
 use crate::proposals::{Machine, Status};
 use crate::types::{self, Raft};
 
-pub(crate) const HEARTBEAT: Duration = Duration::from_millis(150);
+pub(crate) const HEARTBEAT: Duration = Duration::from_millis(100);
 /// A leader that hears from no majority for this long gives up, and the others replace it.
 pub(crate) const SILENCE: Duration = Duration::from_millis(1500);
 const RETRY_TIME: Duration = Duration::from_millis(20);
@@ -25,18 +25,41 @@ const RETRY_TIME: Duration = Duration::from_millis(20);
 pub(crate) async fn lead(raft: Raft, machine: Arc<dyn Machine>) {
     while raft.server_metrics().wait_until(|server| server.state.is_leader()).await.is_ok() {
         if let Ok(settled) = raft.write_blank().await {
-            let (term, alone) = (types::term(&settled.log_id), raft.voter_ids().count() == 1);
-            if machine.step_up(term, alone) {
+            let term = types::term(&settled.log_id);
+            if machine.step_up(term, is_alone(&raft)) {
                 tokio::select! {
                     biased;
                     () = send_batches(&raft, &*machine, term) => {}
-                    () = deposed(&raft, term), if !alone => {}
+                    () = deposed(&raft, machine.status(), term) => {}
                 }
                 machine.step_down();
             }
         }
         sleep(RETRY_TIME).await;
     }
+}
+
+/// Sends heartbeats, until Raft stops. openraft's own timer would also be their deadline, and a
+/// busy machine would miss that.
+pub(crate) async fn beat(raft: Raft) {
+    let (mut server, me) = (raft.server_metrics(), *raft.node_id());
+    loop {
+        let has_followers = server.wait_until(|now| {
+            now.state.is_leader() && !types::is_alone(now.membership_config.membership(), me)
+        });
+        if has_followers.await.is_err() || raft.trigger().heartbeat().await.is_err() {
+            return;
+        }
+        sleep(HEARTBEAT).await;
+    }
+}
+
+fn is_alone(raft: &Raft) -> bool {
+    let (server, me) = (raft.server_metrics(), *raft.node_id());
+    let now = server.borrow_watched();
+    [&now.membership_config, &now.committed_membership_config]
+        .iter()
+        .all(|members| types::is_alone(members.membership(), me))
 }
 
 /// Returns when a batch is turned down.
@@ -55,8 +78,8 @@ async fn send_batches(raft: &Raft, machine: &dyn Machine, term: u64) {
 }
 
 /// openraft's leader never steps down for want of a majority, and its clients would wait for ever.
-async fn deposed(raft: &Raft, term: u64) {
-    let metrics = raft.metrics();
+async fn deposed(raft: &Raft, status: &Status, term: u64) {
+    let (metrics, mut server) = (raft.metrics(), raft.server_metrics());
     let leads = || {
         let now = metrics.borrow_watched();
         let heard =
@@ -64,8 +87,15 @@ async fn deposed(raft: &Raft, term: u64) {
         now.state.is_leader() && now.current_term == term && heard
     };
     loop {
+        while is_alone(raft) {
+            status.leads_alone.store(true, SeqCst);
+            if server.changed().await.is_err() {
+                return;
+            }
+        }
+        status.leads_alone.store(false, SeqCst);
         sleep(HEARTBEAT).await;
-        if !leads() {
+        if !leads() && !is_alone(raft) {
             return;
         }
     }

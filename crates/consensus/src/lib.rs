@@ -11,6 +11,8 @@
 //!
 //! When enough has been applied, `images` saves the machine's state, and old segments go.
 //! `recovery` rebuilds the state at a start, and `forming` makes a group of new members.
+//! `watching` replaces a leader that has died, and `changing` adds and removes members, as
+//! `operating` is asked to. `salvage` makes a new group of a backup, or of a last survivor.
 //!
 //! | File | Holds | Module |
 //! |---|---|---|
@@ -22,6 +24,7 @@
 //! Time is Tokio's, and all randomness is seeded, so a simulator can repeat a run exactly.
 
 mod applier;
+mod changing;
 mod disk;
 mod error;
 mod file;
@@ -33,16 +36,19 @@ mod images;
 mod leading;
 mod log;
 mod member;
+mod operating;
 mod peers;
 mod proposals;
 mod record;
 mod recovery;
 mod running;
 mod runtime;
+mod salvage;
 mod segment;
 mod segments;
 mod service;
 mod types;
+mod watching;
 mod wire;
 
 use std::io::{self, Read, Write};
@@ -51,10 +57,11 @@ pub use disk::{Disk, DiskFile};
 pub use error::{Error, NotLeader};
 pub use folder::Folder;
 pub use group::{Group, Settings};
-pub use member::{format, is_formatted};
+pub use member::{format, is_formatted, volunteer};
 pub use proposals::{MAX_COMMAND_BYTES, MAX_QUEUED_BYTES, MAX_QUEUED_COMMANDS};
+pub use salvage::Salvage;
 
-/// The name under which [`Group::service`] is mounted.
+/// The name under which members call each other.
 pub const PROTOCOL: &str = "howdah.Consensus";
 
 /// Writes the image of a state that was frozen earlier.
@@ -88,6 +95,11 @@ pub trait StateMachine: Send + Sync + 'static {
     /// `None` when it stops leading, before anything of another leader is applied. A leader that
     /// loses touch with the majority and regains it leads again in the same term.
     fn lead(&self, term: Option<u64>);
+
+    /// Whether it lacks something besides the log to serve with. A handover then passes it by.
+    fn is_cold(&self) -> bool {
+        false
+    }
 }
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

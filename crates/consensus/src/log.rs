@@ -19,7 +19,7 @@ use crate::error::Health;
 use crate::member::Member;
 use crate::segments::Segments;
 use crate::types::{Entry, LogId, Types, Vote, size_bytes};
-use crate::wire::Named;
+use crate::wire::Charter;
 use crate::{Error, file, lock};
 
 const RECENT_BYTES: usize = 1 << 20;
@@ -80,9 +80,9 @@ impl Log {
         Self(Arc::new(Shared { store, health, state: state.into(), files: Some(files).into() }))
     }
 
-    /// Records, durably, that this member belongs to the group of these founders.
-    pub async fn join(&self, founders: Vec<Named>) -> Result<(), Error> {
-        self.change_member(|member| member.founders = founders).await
+    /// Records, durably, that this member belongs to this group.
+    pub async fn join(&self, Charter { founders, era }: Charter) -> Result<(), Error> {
+        self.change_member(move |member| (member.founders, member.era) = (founders, era)).await
     }
 
     /// Waits until the entries so far are on disk.

@@ -24,9 +24,24 @@ pub(crate) struct Member {
     /// How many entries were committed at its last clean stop. The log must never hold fewer.
     #[prost(uint64, tag = "4")]
     pub committed: u64,
+    /// It found its folder empty. It may join a group, but none is founded on its word alone.
+    #[prost(bool, tag = "5")]
+    pub is_volunteer: bool,
+    /// With the founders, its group's [`wire::Charter`].
+    #[prost(uint64, tag = "6")]
+    pub era: u64,
 }
 
 impl Member {
+    /// One for a folder that holds nothing. It is not yet saved.
+    pub fn new(disk: &dyn Disk) -> Result<Self, Error> {
+        let interrupted_format = [NAME, UNFINISHED].concat();
+        match file::list(disk)?.into_iter().find(|name| *name != interrupted_format) {
+            Some(name) => Err(Error::NotEmpty { path: disk.path().into(), name }),
+            None => Ok(Self { id: disk.random(), ..Self::default() }),
+        }
+    }
+
     pub fn load(disk: &dyn Disk) -> Result<Self, Error> {
         if !is_formatted(disk)? {
             return Err(Error::NotFormatted { path: disk.path().into() });
@@ -48,10 +63,20 @@ impl Member {
 
 /// Makes a new member in a folder, which must hold nothing.
 pub fn format(disk: &dyn Disk) -> Result<(), Error> {
-    let interrupted_format = [NAME, UNFINISHED].concat();
-    match file::list(disk)?.into_iter().find(|name| *name != interrupted_format) {
-        Some(name) => Err(Error::NotEmpty { path: disk.path().into(), name }),
-        None => Member { id: disk.random(), ..Member::default() }.save(disk),
+    match Member::load(disk) {
+        // It was started too early, and has been waiting for a group.
+        Ok(member) if member.is_volunteer && member.founders.is_empty() => {
+            Member { is_volunteer: false, ..member }.save(disk)
+        }
+        _ => Member::new(disk)?.save(disk),
+    }
+}
+
+/// Makes a member that joins the group of the others, unless the folder has one already.
+pub fn volunteer(disk: &dyn Disk) -> Result<(), Error> {
+    match is_formatted(disk)? {
+        true => Ok(()),
+        false => Member { is_volunteer: true, ..Member::new(disk)? }.save(disk),
     }
 }
 

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use howdah_conf::Configuration;
 use howdah_rpc::net::Network;
-use howdah_rpc::{Client, Request};
+use howdah_rpc::{Class, Client, ClientError, Request};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
-    AppendEntriesRequest, AppendError, AppendResult, ConflictHint, SnapshotResponse, VoteRequest,
-    VoteResponse,
+    AppendEntriesRequest, AppendError, AppendResult, ConflictHint, SnapshotResponse,
+    TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 
@@ -24,61 +25,145 @@ use crate::forming::Identity;
 use crate::image::{IMAGES, Reader};
 use crate::images::Images;
 use crate::types::{Meta, Snapshot, Types, Vote};
-use crate::wire::{self, Append, Canvass, Envelope, Piece};
+use crate::wire::{self, Append, Canvass, Envelope, Hello, HelloReply, Named, Piece, Succession};
 use crate::{Error, Settings, lock};
 
 const CALL_TIME: Duration = Duration::from_secs(3);
 
+pub(crate) type Greeting = Result<HelloReply, ClientError>;
+
 /// The way to one other member.
-pub(crate) struct Link {
-    pub client: Client,
+struct Link {
+    member: Named,
+    /// For the address that the group has for it, and the one that is configured. Either may be
+    /// the older, so they take turns after a failure.
+    clients: Vec<Client>,
+    turn: AtomicUsize,
     /// How the last call failed, if it did. Only changes are logged.
     failure: Mutex<Option<String>>,
     transfers: AtomicU64,
 }
 
+impl Link {
+    fn client(&self) -> Option<&Client> {
+        self.clients.get(self.turn.load(Relaxed) % self.clients.len().max(1))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Peers {
     pub identity: Arc<Identity>,
-    /// Those of all members, in order.
-    pub names: Vec<String>,
-    pub links: Arc<BTreeMap<String, Link>>,
+    pub settings: Arc<Settings>,
+    pattern: Arc<Client>,
+    links: Arc<Mutex<BTreeMap<u64, Arc<Link>>>>,
+    /// What kept this member from having a leader, when it last looked.
+    obstacle: Arc<Mutex<(String, bool)>>,
     images: Arc<Images>,
 }
 
 impl Peers {
     pub fn new(
         conf: &Configuration,
-        settings: &Settings,
+        settings: Settings,
         network: Arc<dyn Network>,
         identity: Arc<Identity>,
         images: Arc<Images>,
     ) -> Result<Self, Error> {
-        let caller = howdah_rpc::Identity::new("howdah", identity.me.id.into());
-        let mut links = BTreeMap::new();
-        for (name, address) in settings.members.iter().filter(|(name, _)| *name != settings.name) {
-            let client = Client::new(conf, network.clone(), address, caller.clone());
-            let client =
-                client.map_err(|error| Error::Settings(error.to_string()))?.with_timeout(CALL_TIME);
-            links.insert(name.clone(), Link { client, failure: None.into(), transfers: 0.into() });
+        let caller = howdah_rpc::Identity::new("howdah", u128::from(settings.seed) << 64 | 1);
+        let pattern = Client::new(conf, network, "", caller);
+        let pattern = pattern.map_err(|error| Error::Settings(error.to_string()))?;
+        let (pattern, links, obstacle) =
+            (pattern.with_timeout(CALL_TIME).into(), Arc::default(), Arc::default());
+        Ok(Self { identity, settings: settings.into(), pattern, links, obstacle, images })
+    }
+
+    /// A client of its own, for whoever is at an address.
+    pub fn at(&self, address: &str) -> Client {
+        self.pattern.to(address)
+    }
+
+    fn link(&self, member: &Named) -> Arc<Link> {
+        let mut links = lock(&self.links);
+        if let Some(link) = links.get(&member.id).filter(|link| link.member == *member) {
+            return link.clone();
         }
-        let names = settings.names().into_iter().map(Into::into).collect();
-        Ok(Self { identity, names, links: links.into(), images })
+        let configured = self.settings.members.iter().filter(|(name, _)| *name == member.name);
+        let mut addresses = Vec::from_iter(configured.map(|(_, address)| address));
+        addresses.extend(Some(&member.address).filter(|address| !address.is_empty()));
+        addresses.dedup();
+        let clients = addresses.into_iter().rev().map(|address| self.at(address)).collect();
+        let (turn, failure, transfers) = Default::default();
+        let link = Arc::new(Link { member: member.clone(), clients, turn, failure, transfers });
+        links.insert(member.id, link.clone());
+        link
+    }
+
+    /// Where a member seems to be. It is empty if nothing says.
+    pub fn address(&self, member: &Named) -> String {
+        self.link(member).client().map_or("", Client::address).into()
+    }
+
+    /// Calls a member, or whoever now has its address.
+    pub async fn call<R: Request>(
+        &self,
+        member: &Named,
+        request: &R,
+    ) -> Result<R::Response, ClientError> {
+        let link = self.link(member);
+        let turn = link.turn.load(Relaxed);
+        let reply = match link.client() {
+            Some(client) => client.call(request).await,
+            None => Err(Class::IO.with("the configuration has no address for it").into()),
+        };
+        if reply.is_err() {
+            link.turn.store(turn.wrapping_add(1), Relaxed);
+        }
+        reply
+    }
+
+    /// Asks the others of the configuration, all at once. Gives their names and addresses too.
+    pub async fn greet_configured(&self) -> Vec<(&String, &String, Greeting)> {
+        let others = self.settings.members.iter().filter(|(name, _)| *name != self.settings.name);
+        let others = Vec::from_iter(others);
+        let greetings = Vec::from_iter(others.iter().map(|(_, address)| self.greet(address)));
+        let greetings = join_all(greetings).await;
+        others
+            .into_iter()
+            .zip(greetings)
+            .map(|((name, address), reply)| (name, address, reply))
+            .collect()
+    }
+
+    pub async fn greet(&self, address: &str) -> Greeting {
+        self.at(address).call(&Hello {}).await
+    }
+
+    /// `obstacle` goes on from this member's name. With `warns`, it is logged once.
+    pub fn note_obstacle(&self, obstacle: String, warns: bool) {
+        let (noted, is_logged) = &mut *lock(&self.obstacle);
+        *is_logged &= *noted == obstacle;
+        if warns && !std::mem::replace(is_logged, true) {
+            tracing::warn!("{} {obstacle}", self.identity.me.name);
+        }
+        *noted = obstacle;
+    }
+
+    pub fn obstacle(&self) -> String {
+        lock(&self.obstacle).0.clone()
     }
 }
 
 impl RaftNetworkFactory<Types> for Peers {
     type Network = Peer;
 
-    async fn new_client(&mut self, id: u64, name: &String) -> Peer {
-        Peer { peers: self.clone(), id, name: name.clone() }
+    async fn new_client(&mut self, _: u64, member: &Named) -> Peer {
+        Peer { peers: self.clone(), link: self.link(member) }
     }
 }
 
 pub(crate) struct Peer {
     peers: Peers,
-    id: u64,
-    name: String,
+    link: Arc<Link>,
 }
 
 fn unreachable(cause: impl Display) -> Unreachable<Types> {
@@ -86,22 +171,19 @@ fn unreachable(cause: impl Display) -> Unreachable<Types> {
 }
 
 impl Peer {
-    fn link(&self) -> Result<&Link, Unreachable<Types>> {
-        self.peers.links.get(&self.name).ok_or_else(|| unreachable("the member has no address"))
-    }
-
     fn envelope(&self, vote: Vote) -> Envelope {
-        Envelope { group: self.peers.identity.group(), to: self.id, vote: vote.into() }
+        Envelope { group: self.peers.identity.group(), to: self.link.member.id, vote: vote.into() }
     }
 
     async fn call<R: Request>(&self, request: &R) -> Result<R::Response, Unreachable<Types>> {
-        let link = self.link()?;
-        let reply = link.client.call(request).await;
+        // The group may have learnt a new address since this was made.
+        let link = lock(&self.peers.links).get(&self.link.member.id).unwrap_or(&self.link).clone();
+        let (name, reply) = (&link.member.name, self.peers.call(&link.member, request).await);
         let failure = reply.as_ref().err().map(ToString::to_string);
         if std::mem::replace(&mut *lock(&link.failure), failure.clone()) != failure {
             match failure {
-                Some(failure) => tracing::warn!("cannot work with {}: {failure}", self.name),
-                None => tracing::info!("working with {} again", self.name),
+                Some(failure) => tracing::warn!("cannot work with {name}: {failure}"),
+                None => tracing::info!("working with {name} again"),
             }
         }
         reply.map_err(unreachable)
@@ -113,16 +195,18 @@ impl Peer {
         trial: bool,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
         let (envelope, last) = (self.envelope(request.vote), request.last_log_id.map(Into::into));
-        let reply = self.call(&Canvass { envelope, last, trial }).await?;
+        let named_by = request.leadership_transfer_from.map(Into::into);
+        let reply = self.call(&Canvass { envelope, last, trial, named_by }).await?;
         Ok(VoteResponse::new(Vote::from(reply.vote), reply.last.map(Into::into), reply.granted))
     }
 
     /// Sends an image chunk by chunk, and gives the member's vote.
     async fn send_image(&self, vote: Vote, meta: &Meta) -> Result<Vote, Unreachable<Types>> {
         let (images, meta) = (&self.peers.images, wire::Meta::of(meta));
-        let (index, transfer) = (meta.last.index, self.link()?.transfers.fetch_add(1, Relaxed));
+        let (index, transfer) = (meta.last.index, self.link.transfers.fetch_add(1, Relaxed));
         let unreadable = |error: Error| {
-            tracing::warn!("a new image will be taken for {}: {}", self.name, error.summary());
+            let name = &self.link.member.name;
+            tracing::warn!("a new image will be taken for {name}: {}", error.summary());
             images.renew();
             unreachable(error)
         };
@@ -186,6 +270,16 @@ impl RaftNetworkV2<Types> for Peer {
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
         self.canvass(request, true).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let (envelope, successor) = (self.envelope(*request.from_leader()), *request.to_node_id());
+        let last = request.last_log_id().copied().map(Into::into);
+        Ok(Ok(self.call(&Succession { envelope, successor, last }).await?))
     }
 
     async fn full_snapshot(

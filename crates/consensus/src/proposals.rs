@@ -35,11 +35,14 @@ pub(crate) struct Status {
     pub applied_index: AtomicU64,
     /// Told when a command enters an empty queue.
     pub gathered: Notify,
+    /// Tells its waiters just before the member begins to lead.
+    pub beginning: Arc<Notify>,
 }
 
 /// [`Proposals`] without its type, so that Raft is compiled once, and not into each daemon.
 pub(crate) trait Machine: Send + Sync {
     fn status(&self) -> &Status;
+    fn is_cold(&self) -> bool;
     /// Takes the next batch. The one before must have been applied.
     fn next_batch(&self) -> Option<Batch>;
     fn apply(&self, id: LogId, batch: Option<Batch>, proposed_here: bool) -> io::Result<()>;
@@ -207,6 +210,10 @@ impl<M: StateMachine> Machine for Proposals<M> {
         &self.status
     }
 
+    fn is_cold(&self) -> bool {
+        self.machine.is_cold()
+    }
+
     fn next_batch(&self) -> Option<Batch> {
         let mut turn = lock(&self.turn);
         assert!(turn.waiters.is_empty(), "one batch at a time is in Raft");
@@ -257,6 +264,7 @@ impl<M: StateMachine> Machine for Proposals<M> {
         let current = turn.applied_term == term && !turn.halted;
         if current {
             tracing::info!("leading term {term}");
+            self.status.beginning.notify_waiters();
             self.status.term.store(term, SeqCst);
             self.status.leads_alone.store(alone, SeqCst);
             self.machine.lead(Some(term));

@@ -13,6 +13,7 @@ use crate::log::Files;
 use crate::member::Member;
 use crate::segment::{SEGMENTS, Segment};
 use crate::segments::{Chain, Segments};
+use crate::types::{Payload, is_alone};
 
 pub(crate) fn recover(
     member: Member,
@@ -43,9 +44,10 @@ pub(crate) fn recover(
         ));
     }
     // In a group, an image may come from the leader and be ahead of the log.
-    let (has, had) = match member.founders.len() {
-        1 => (end, member.committed.max(imaged.next_index())),
-        _ => (end.max(imaged.next_index()), member.committed),
+    let has_been_alone = is_alone(applier.meta.last_membership.membership(), member.id);
+    let (has, had) = match has_been_alone {
+        true => (end, member.committed.max(imaged.next_index())),
+        false => (end.max(imaged.next_index()), member.committed),
     };
     if has < had {
         let last = chain.segments.last().map(Segment::name).unwrap_or_default();
@@ -53,12 +55,21 @@ pub(crate) fn recover(
         return Err(Error::Damaged { path: store.path().join(last), damage });
     }
 
-    // A member that is a majority by itself commits whatever its log holds.
     let known = chain.segments.iter().map(|segment| segment.committed).max().unwrap_or(0);
-    let committed = if member.founders.len() == 1 { end } else { known };
-    chain.read(imaged.next_index()..committed, |entry| {
-        applier.apply_one(entry, false).map(|()| true)
+    chain
+        .read(imaged.next_index()..known, |entry| applier.apply_one(entry, false).map(|()| true))?;
+    let doubtful = applier.meta.last_log_id.next_index()..end;
+    let mut members = applier.meta.last_membership.membership().clone();
+    chain.read(doubtful.clone(), |entry| {
+        if let Payload::Membership(later) = entry.payload {
+            members = later;
+        }
+        Ok(true)
     })?;
+    // A member that is a majority by itself commits whatever its log holds.
+    if is_alone(&members, member.id) {
+        chain.read(doubtful, |entry| applier.apply_one(entry, false).map(|()| true))?;
+    }
 
     // After a crash of only the process, names may be visible that are not yet durable.
     file::sync_names(&*store)?;

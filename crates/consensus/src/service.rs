@@ -6,28 +6,26 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use howdah_rpc::{Call, Class, Exception, Request};
-use openraft::raft::{AppendEntriesRequest, AppendError, VoteRequest};
+use openraft::raft::{AppendEntriesRequest, AppendError, TransferLeaderRequest, VoteRequest};
 use openraft::rt::WatchReceiver;
 
-use crate::disk::Store;
+use crate::Error;
 use crate::file::{self, checksum};
-use crate::forming::Identity;
 use crate::image::Writer;
 use crate::images::RECEIVED;
 use crate::proposals::MAX_BATCH_BYTES;
-use crate::types::{Meta, Raft, Snapshot};
+use crate::running::Running;
+use crate::types::{Meta, Snapshot};
 use crate::wire::{
-    self, Append, AppendReply, Canvass, CanvassReply, Envelope, Hello, HelloReply, Piece,
-    PieceReply, Position,
+    self, Append, AppendReply, Canvass, CanvassReply, Claim, Envelope, Hello, Invite, Piece,
+    PieceReply, Position, Succession,
 };
 
 /// No term or index gets so far, and sums of smaller ones cannot overflow.
 const MAX_COUNT: u64 = 1 << 62;
 
 pub(crate) struct Service {
-    identity: Arc<Identity>,
-    raft: Raft,
-    store: Store,
+    running: Arc<Running>,
     /// The image that is arriving. It stays locked while that is installed.
     arriving: tokio::sync::Mutex<Option<Arriving>>,
 }
@@ -43,11 +41,14 @@ impl howdah_rpc::Service for Service {
     fn call(self: Arc<Self>, call: Call) {
         match call.method() {
             Hello::METHOD => call.answer(|Hello {}| {
-                Ok(HelloReply {
-                    member: self.identity.me.clone(),
-                    founders: self.identity.founders().into(),
-                })
+                let Running { peers, machine, .. } = &*self.running;
+                Ok(peers.identity.hello(&peers.settings, machine.is_cold()))
             }),
+            Invite::METHOD => call.answer_later(|request| self.invite(request)),
+            Claim::METHOD => call.answer_later(|Claim { name }| async move {
+                self.running.hand_over(Some(&name)).await
+            }),
+            Succession::METHOD => call.answer_later(|request| self.succession(request)),
             Append::METHOD => call.answer_later(|request| self.append(request)),
             Canvass::METHOD => call.answer_later(|request| self.canvass(request)),
             Piece::METHOD => call.answer_later(|request| self.piece(request)),
@@ -70,26 +71,42 @@ fn could_have(vote: wire::Vote, entry: Position) -> bool {
 }
 
 impl Service {
-    pub fn new(identity: Arc<Identity>, raft: Raft, store: Store) -> Self {
-        Self { identity, raft, store, arriving: None.into() }
+    pub fn new(running: Arc<Running>) -> Self {
+        Self { running, arriving: None.into() }
     }
 
     /// Gives the sender's vote, if the call is for this very member, from another of its group.
+    /// It need not know the sender, which may have joined since this member last heard.
     fn admit(&self, Envelope { group, to, vote }: Envelope) -> Result<wire::Vote, Exception> {
-        let (me, founders) = (&self.identity.me, self.identity.founders());
+        let identity = &self.running.peers.identity;
+        let me = &identity.me;
         let refusal = if to != me.id {
-            "has a folder other than the one that the caller's group was formed with"
-        } else if founders.is_empty() {
+            "has a folder other than the one that the caller's group knows"
+        } else if identity.charter().is_none() {
             "has not joined the group yet"
-        } else if group != self.identity.group() {
+        } else if group != identity.group() {
             "is in another group"
-        } else if vote.member == me.id || !founders.iter().any(|founder| founder.id == vote.member)
-        {
-            "does not know the caller"
+        } else if vote.member == me.id {
+            "has a copy of the caller's folder"
         } else {
             return if (1..MAX_COUNT).contains(&vote.term) { Ok(vote) } else { Err(malformed()) };
         };
         Err(failed(format_args!("{} {refusal}", me.name)))
+    }
+
+    async fn invite(self: Arc<Self>, Invite { to, charter }: Invite) -> Result<(), Exception> {
+        let identity = &self.running.peers.identity;
+        if to != identity.me.id || charter.founders.is_empty() {
+            return Err(malformed());
+        }
+        identity.join(&self.running.log, charter.clone()).await.map_err(failed)?;
+        (identity.charter() == Some(&charter)).ok_or_else(|| failed("it is in another group"))
+    }
+
+    async fn succession(self: Arc<Self>, succession: Succession) -> Result<(), Exception> {
+        let (vote, last) = (self.admit(succession.envelope)?, succession.last.map(Into::into));
+        let request = TransferLeaderRequest::new(vote.into(), succession.successor, last);
+        self.running.raft.handle_transfer_leader(request).await.map_err(failed)?.map_err(failed)
     }
 
     async fn append(self: Arc<Self>, append: Append) -> Result<AppendReply, Exception> {
@@ -98,6 +115,8 @@ impl Service {
         {
             return Err(malformed());
         }
+        let positions = append.entries.iter().map(|entry| entry.position);
+        self.check_history(vote, append.previous.into_iter().chain(positions))?;
         let entries = append.entries.into_iter().map(|entry| {
             let (this, before) = (entry.position, last.replace(entry.position));
             let follows = before.map_or(this.index == 0, |it| {
@@ -113,7 +132,7 @@ impl Service {
             leader_commit: append.committed.map(Into::into),
         };
         let mut reply = AppendReply::default();
-        match self.raft.append_entries(request).await.map_err(failed)? {
+        match self.running.raft.append_entries(request).await.map_err(failed)? {
             Ok(_) => {}
             Err(AppendError::HigherVote(vote)) => reply.higher_vote = Some(vote.into()),
             Err(AppendError::Conflict { hint, .. }) => {
@@ -125,16 +144,43 @@ impl Service {
         Ok(reply)
     }
 
+    /// Ends this member if the leader lacks what it has applied. Raft cannot mend that, and the
+    /// two would hold different states for good.
+    fn check_history(
+        &self,
+        vote: wire::Vote,
+        mut entries: impl Iterator<Item = Position>,
+    ) -> Result<(), Exception> {
+        let applied = {
+            let metrics = self.running.raft.metrics();
+            let now = metrics.borrow_watched();
+            now.last_applied.filter(|_| vote.term >= now.current_term).map(Position::from)
+        };
+        let Some(Position { index, term }) = applied else { return Ok(()) };
+        let contradicts = |entry: Position| {
+            entry.index <= index && entry.term > term || entry.index >= index && entry.term < term
+        };
+        if !entries.any(contradicts) {
+            return Ok(());
+        }
+        Err(failed(self.running.health.fail(Error::Settings(format!(
+            "{} holds changes that the active member lacks, so some member was started on an old \
+             copy of its folder. Keep this folder, and see the manual on failures",
+            self.running.images.store.path().display()
+        )))))
+    }
+
     async fn canvass(self: Arc<Self>, canvass: Canvass) -> Result<CanvassReply, Exception> {
         let vote = self.admit(canvass.envelope)?;
         if vote.won || canvass.last.is_some_and(|last| !could_have(vote, last)) {
             return Err(malformed());
         }
-        let request = VoteRequest::new(vote.into(), canvass.last.map(Into::into));
+        let mut request = VoteRequest::new(vote.into(), canvass.last.map(Into::into));
+        request.leadership_transfer_from = canvass.named_by.map(Into::into);
         let reply = if canvass.trial {
-            self.raft.pre_vote(request).await
+            self.running.raft.pre_vote(request).await
         } else {
-            self.raft.vote(request).await
+            self.running.raft.vote(request).await
         };
         let reply = reply.map_err(failed)?;
         let last = reply.last_log_id.map(Into::into);
@@ -150,7 +196,7 @@ impl Service {
         let mut arriving =
             self.arriving.try_lock().map_err(|_| failed("it is busy with an image"))?;
         let (term, applied) = {
-            let metrics = self.raft.metrics();
+            let metrics = self.running.raft.metrics();
             let now = metrics.borrow_watched();
             (now.current_term, now.last_applied)
         };
@@ -168,10 +214,13 @@ impl Service {
                 return Ok(PieceReply { vote: None });
             }
         }
-        let installed =
-            self.raft.install_full_snapshot(vote.into(), Snapshot { meta, snapshot: () }).await;
+        let installed = self
+            .running
+            .raft
+            .install_full_snapshot(vote.into(), Snapshot { meta, snapshot: () })
+            .await;
         if arriving.is_none() {
-            let discarded = self.store.finish(|store| {
+            let discarded = self.running.images.store.finish(|store| {
                 file::discard(&**store, RECEIVED);
                 Ok(())
             });
@@ -187,7 +236,7 @@ impl Service {
         meta: Meta,
         bytes: bytes::Bytes,
     ) -> Result<Option<Writer>, Exception> {
-        let written = self.store.finish(move |store| {
+        let written = self.running.images.store.finish(move |store| {
             let write = || {
                 let mut writer =
                     writer.map_or_else(|| Writer::create(store, RECEIVED, &meta), Ok)?;

@@ -10,12 +10,12 @@ use crate::applier::Applier;
 use crate::runtime::Seeded;
 
 openraft::declare_raft_types!(
-    /// A node is a member's name: its address is a setting, and may change. A term has one leader.
+    /// A term has one leader.
     pub(crate) Types:
         D = Batch,
         R = (),
         NodeId = u64,
-        Node = String,
+        Node = crate::wire::Named,
         LeaderId = leader_id_std::LeaderId<u64, u64>,
         AsyncRuntime = Seeded,
 );
@@ -24,12 +24,17 @@ pub(crate) type Raft = openraft::Raft<Types, Applier>;
 pub(crate) type Entry = alias::EntryOf<Types>;
 pub(crate) type Payload = alias::PayloadOf<Types>;
 pub(crate) type LogId = alias::LogIdOf<Types>;
-pub(crate) type Vote = alias::VoteOf<Types>;
+pub(crate) type Vote = openraft::Vote<leader_id_std::LeaderId<u64, u64>>;
 pub(crate) type Membership = alias::MembershipOf<Types>;
 /// The last entry that a state includes, and the members at that point.
 pub(crate) type Meta = alias::SnapshotMetaOf<Types>;
 /// openraft's handle on an image. `Meta` names the file, so there is nothing more to hold.
 pub(crate) type Snapshot = alias::SnapshotOf<Types, ()>;
+
+/// Whether this member is the only one, and so has nobody to ask or to tell.
+pub(crate) fn is_alone(membership: &Membership, member: u64) -> bool {
+    membership.nodes().map(|(id, _)| *id).eq([member])
+}
 
 pub(crate) fn term(id: &LogId) -> u64 {
     id.leader_id.term

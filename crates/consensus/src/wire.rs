@@ -58,6 +58,26 @@ pub(crate) struct Named {
     pub name: String,
     #[prost(fixed64, tag = "2")]
     pub id: u64,
+    /// Empty for a founder, which is where the configuration says.
+    #[prost(string, tag = "3")]
+    pub address: String,
+}
+
+/// What tells a group from all others, however its members change.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Charter {
+    /// In order of name. A member that has none is in no group.
+    #[prost(message, repeated, tag = "1")]
+    pub founders: Vec<Named>,
+    /// The first term of a group that was made of another's remains, and otherwise 0.
+    #[prost(uint64, tag = "2")]
+    pub era: u64,
+}
+
+impl Charter {
+    pub fn group(&self) -> u64 {
+        self.founders.iter().fold(self.era, |group, founder| group ^ founder.id)
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -77,7 +97,7 @@ struct Voters {
 
 impl Membership {
     fn of(membership: &types::Membership) -> Self {
-        let members = membership.nodes().map(|(&id, name)| Named { name: name.clone(), id });
+        let members = membership.nodes().map(|(_, member)| member.clone());
         let voters = membership.get_joint_config().iter();
         let voters = voters.map(|ids| Voters { ids: ids.iter().copied().collect() });
         Self { members: members.collect(), voters: voters.collect() }
@@ -87,7 +107,7 @@ impl Membership {
         if self.voters.is_empty() || self.voters.iter().any(|voters| voters.ids.is_empty()) {
             return None;
         }
-        let members: BTreeMap<_, _> = self.members.into_iter().map(|m| (m.id, m.name)).collect();
+        let members: BTreeMap<_, _> = self.members.into_iter().map(|m| (m.id, m)).collect();
         let voters = self.voters.into_iter().map(|voters| voters.ids.into_iter().collect());
         types::Membership::new(voters.collect(), members).ok()
     }
@@ -167,6 +187,51 @@ pub(crate) struct HelloReply {
     pub member: Named,
     #[prost(message, repeated, tag = "2")]
     pub founders: Vec<Named>,
+    #[prost(uint64, tag = "3")]
+    pub era: u64,
+    /// Nobody has formatted its folder, so it is no reason to found a group.
+    #[prost(bool, tag = "4")]
+    pub is_volunteer: bool,
+    /// The names of the members in its configuration, in order.
+    #[prost(string, repeated, tag = "5")]
+    pub configured: Vec<String>,
+    /// See [`crate::StateMachine::is_cold`].
+    #[prost(bool, tag = "6")]
+    pub is_cold: bool,
+}
+
+impl HelloReply {
+    pub fn charter(&self) -> Option<Charter> {
+        (!self.founders.is_empty())
+            .then(|| Charter { founders: self.founders.clone(), era: self.era })
+    }
+}
+
+/// A leader has a member that is in no group join its own.
+#[derive(Message)]
+pub(crate) struct Invite {
+    #[prost(fixed64, tag = "1")]
+    pub to: u64,
+    #[prost(message, required, tag = "2")]
+    pub charter: Charter,
+}
+
+/// Asks the leader to hand over to the caller.
+#[derive(Message)]
+pub(crate) struct Claim {
+    #[prost(string, tag = "1")]
+    pub name: String,
+}
+
+/// A leader tells each member which of them is to follow it.
+#[derive(Message)]
+pub(crate) struct Succession {
+    #[prost(message, required, tag = "1")]
+    pub envelope: Envelope,
+    #[prost(fixed64, tag = "2")]
+    pub successor: u64,
+    #[prost(message, optional, tag = "3")]
+    pub last: Option<Position>,
 }
 
 /// Heads every other call.
@@ -215,6 +280,9 @@ pub(crate) struct Canvass {
     /// It asks only whether it would get the vote.
     #[prost(bool, tag = "3")]
     pub trial: bool,
+    /// That of the leader which has named it as its successor.
+    #[prost(message, optional, tag = "4")]
+    pub named_by: Option<Vote>,
 }
 
 #[derive(Message)]
@@ -264,6 +332,9 @@ macro_rules! methods {
 
 methods! {
     "hello": Hello => HelloReply;
+    "invite": Invite => ();
+    "claim": Claim => ();
+    "succession": Succession => ();
     "append": Append => AppendReply;
     "canvass": Canvass => CanvassReply;
     "piece": Piece => PieceReply;

@@ -48,6 +48,8 @@ macro_rules! from_messages {
 from_messages!(
     io::Error,
     howdah_conf::ConfError,
+    howdah_consensus::Error,
+    Box<dyn std::error::Error>,
     howdah_fs::FsError,
     howdah_hdfs_client::Error,
     howdah_hdfs_datanode::Error,

@@ -14,6 +14,7 @@ mod log;
 mod memory;
 mod pid_file;
 mod role;
+mod salvage;
 mod serve;
 mod trash;
 mod workers;

@@ -79,6 +79,14 @@ impl PidFile {
         }
     }
 
+    /// Ends the daemon as a crash would.
+    pub fn kill(&self) -> Result {
+        self.signal(Signal::KILL)?;
+        self.is_free_by(Instant::now() + KILL_TIME)?.ok_or_else(|| {
+            Error::new(format!("the daemon of {} does not end; check its disks", self.0.display()))
+        })
+    }
+
     fn is_free_by(&self, deadline: Instant) -> Result<bool> {
         while self.holder()?.is_some() {
             if Instant::now() >= deadline {
@@ -104,12 +112,7 @@ pub(crate) fn stop_all(files: &[PidFile], usual: Duration) -> Result<usize> {
         let path = file.0.display();
         if !file.is_free_by(deadline)? {
             let _ = writeln!(std::io::stderr(), "killing the daemon of {path} after {patience:?}");
-            file.signal(Signal::KILL)?;
-            if !file.is_free_by(Instant::now() + KILL_TIME)? {
-                return Err(Error::new(format!(
-                    "the daemon of {path} does not end; check its disks"
-                )));
-            }
+            file.kill()?;
         }
         if file.was_abandoned() {
             file.take()?.inspect(Held::mark_clean_end);

@@ -82,6 +82,11 @@ impl Role {
         self.facts().tool
     }
 
+    /// Whether it is a member of a replicated group.
+    pub fn is_master(self) -> bool {
+        matches!(self, Self::NameNode | Self::ResourceManager)
+    }
+
     /// From SIGTERM to SIGKILL. A NodeManager first ends its containers and gathers their logs.
     pub(crate) fn stop_time(self) -> Duration {
         Duration::from_secs(if self == Self::NodeManager { 15 } else { 5 })

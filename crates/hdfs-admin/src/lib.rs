@@ -1,4 +1,4 @@
-//! The commands of an HDFS operator: `dfsadmin`, `fsck` and `getconf`.
+//! The commands of an HDFS operator: `dfsadmin`, `haadmin`, `fsck` and `getconf`.
 //!
 //! They speak only RPC, so they work on Apache's servers too. Scripts parse what Hadoop's
 //! commands print, so layouts, error lines and exit codes are theirs.
@@ -6,6 +6,7 @@
 mod dfsadmin;
 pub mod fsck;
 mod getconf;
+mod haadmin;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -19,7 +20,7 @@ const FAILED: u8 = 255;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Runs `dfsadmin` or `fsck` on this process's own streams. Generic options must already
+/// Runs `dfsadmin`, `haadmin` or `fsck` on this process's own streams. Generic options must already
 /// have gone from `args` into `conf`.
 pub fn run(command: &str, conf: &Configuration, args: &[String]) -> ExitCode {
     let args = Vec::from_iter(args.iter().map(String::as_str));
@@ -27,6 +28,7 @@ pub fn run(command: &str, conf: &Configuration, args: &[String]) -> ExitCode {
         let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
         match command {
             "dfsadmin" => Ok(runtime()?.block_on(dfsadmin::run(conf, &args))),
+            "haadmin" => runtime()?.block_on(haadmin::run(conf, &args)),
             "fsck" => runtime()?.block_on(fsck::command::run(conf, &args)),
             _ => Err("Unknown command".into()),
         }

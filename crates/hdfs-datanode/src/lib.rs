@@ -4,9 +4,11 @@
 //! disks. `transfer` moves blocks to and from clients and other DataNodes, and `service` answers
 //! their calls. `namenode` reports to each NameNode and obeys the leader. `scanner` looks for
 //! damage. Whatever may block on a disk runs on `workers`, off the runtime's threads.
+//! Files and threads come from a [`Host`], which a simulator can stand in for.
 
 mod crc;
 mod error;
+pub mod host;
 pub mod keys;
 mod metrics;
 mod namenode;
@@ -19,7 +21,6 @@ mod storage;
 mod transfer;
 mod workers;
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -32,6 +33,7 @@ use howdah_rpc::net::{Listener, Network};
 use howdah_rpc::{Client, Identity, Request, Server};
 
 pub use error::Error;
+use host::{Host, RealHost};
 use node::Node;
 use settings::Settings;
 use storage::Store;
@@ -53,7 +55,6 @@ struct Unstarted {
     transfer: Listener,
     rpc: Listener,
     server: Server,
-    namenodes: Vec<Client>,
 }
 
 impl DataNode {
@@ -63,22 +64,28 @@ impl DataNode {
         network: Arc<dyn Network>,
         info_port: u16,
     ) -> Result<Self, Error> {
+        Self::start_on(conf, Arc::new(RealHost), network, info_port).await
+    }
+
+    /// The same, on any host.
+    pub async fn start_on(
+        conf: &Configuration,
+        host: Arc<dyn Host>,
+        network: Arc<dyn Network>,
+        info_port: u16,
+    ) -> Result<Self, Error> {
         conf.check_protection()?;
         let settings = Settings::new(conf)?;
-        let identity = Identity::new(&howdah_security::process_user(), random());
+        let identity = Identity::new(&howdah_security::process_user(), random(&*host));
         let peers =
             Client::new(conf, network.clone(), "", identity)?.with_timeout(settings.read_timeout);
-        let members = NameService::own(conf)?.members;
-        let timeout = settings.read_timeout + settings.heartbeat_interval;
-        let namenodes: Vec<_> = members
-            .iter()
-            .map(|member| peers.to(&member.rpc_address).with_timeout(timeout))
-            .collect();
-
-        let opening = tokio::task::spawn_blocking(move || {
-            Store::open(&settings, members.len()).map(|store| (store, settings))
+        let (namenodes, workers) =
+            (NameService::own(conf)?.addresses(), Workers::new(host.clone()));
+        let opening = workers.spawn("open", async move || {
+            Store::open(host, &settings).map(|store| (store, settings))
         });
-        let (store, settings) = opening.await.expect("opening the disks does not panic")?;
+        let (store, settings) =
+            opening.await.map_err(|cause| Error::Disks { failures: cause.to_string() })??;
         let transfer = listen(conf, &*network, &keys::TRANSFER_ADDRESS).await?;
         let rpc = listen(conf, &*network, &keys::RPC_ADDRESS).await?;
         let (transfer_address, rpc_address) = (transfer.address(), rpc.address());
@@ -91,11 +98,11 @@ impl DataNode {
             info_port: info_port.into(),
             ipc_port: rpc_address.port().into(),
         };
-        let node = Arc::new(Node::new(id, settings, store, network, peers));
+        let node = Arc::new(Node::new(id, settings, store, workers, network, peers, namenodes));
         let server = Server::new(conf)?
             .with(GetDatanodeInfo::PROTOCOL, node.clone())
             .with(BeginRecovery::PROTOCOL, node.clone());
-        let unstarted = Mutex::new(Some(Unstarted { transfer, rpc, server, namenodes }));
+        let unstarted = Mutex::new(Some(Unstarted { transfer, rpc, server }));
         Ok(Self { node, transfer_address, rpc_address, unstarted })
     }
 
@@ -107,6 +114,11 @@ impl DataNode {
     /// Where it takes calls.
     pub fn rpc_address(&self) -> SocketAddr {
         self.rpc_address
+    }
+
+    /// The id and address of each NameNode that it reports to.
+    pub fn namenodes(&self) -> Vec<(String, String)> {
+        lock(&self.node.namenodes).clone()
     }
 
     /// Why a NameNode refused its last try to register, if one did. It goes on trying.
@@ -126,7 +138,7 @@ impl DataNode {
     ///
     /// If it is called twice.
     pub async fn run(&self) -> Result<(), Error> {
-        let Unstarted { transfer, rpc, server, namenodes } =
+        let Unstarted { transfer, rpc, server } =
             lock(&self.unstarted).take().expect("a DataNode runs once");
         let node = &self.node;
         let stopper = Stopper(&node.workers);
@@ -151,7 +163,8 @@ impl DataNode {
             tokio::join!(transfer::serve(node, transfer), server.serve(rpc), scanner::start(node))
         };
         let result = tokio::select! {
-            error = namenode::run(node, namenodes) => Err(error),
+            biased;
+            error = namenode::run(node) => Err(error),
             error = disks => Err(error),
             () = shutdown => Ok(()),
             _ = serve => Ok(()),
@@ -205,13 +218,11 @@ fn invalid(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
 }
 
-/// The standard library keys its hashes from the system's source of randomness.
-fn random() -> u128 {
-    let keyed = RandomState::new();
-    u128::from(keyed.hash_one(0)) << 64 | u128::from(keyed.hash_one(1))
+fn random(host: &dyn Host) -> u128 {
+    u128::from(host.random()) << 64 | u128::from(host.random())
 }
 
-fn random_uuid() -> String {
-    let hex = format!("{:032x}", random());
+fn random_uuid(host: &dyn Host) -> String {
+    let hex = format!("{:032x}", random(host));
     format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

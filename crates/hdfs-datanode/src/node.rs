@@ -23,6 +23,8 @@ pub struct Node {
     pub network: Arc<dyn Network>,
     /// The pattern for clients of other DataNodes.
     pub peers: Client,
+    /// The id and address of each NameNode that it reports to.
+    pub namenodes: Mutex<Vec<(String, String)>>,
     pub started: Instant,
     pub shutdown: Notify,
     /// A permit for each connection for blocks.
@@ -41,8 +43,10 @@ impl Node {
         id: DatanodeId,
         settings: Settings,
         store: Store,
+        workers: Workers,
         network: Arc<dyn Network>,
         peers: Client,
+        namenodes: Vec<(String, String)>,
     ) -> Self {
         Self {
             id,
@@ -50,9 +54,10 @@ impl Node {
             buffer_budget: Semaphore::new(settings.buffer_bytes),
             settings,
             store,
-            workers: Workers::default(),
+            workers,
             network,
             peers,
+            namenodes: namenodes.into(),
             started: Instant::now(),
             shutdown: Notify::new(),
             recovery_calls: Semaphore::new(MAX_RECOVERY_CALLS),

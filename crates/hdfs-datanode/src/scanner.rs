@@ -4,15 +4,14 @@
 //! that had it. It also goes round the replicas to see that their files exist. The scan reads
 //! every replica once in a period, slowly, and notes how far it is, to go on after a restart.
 
-use std::fs;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::replica::{Replica, State};
-use crate::storage::{Name, SHARDS, Store, Volume, is_damage};
+use crate::storage::{Name, SHARDS, Store, Volume, is_damage, read_text};
 use crate::{Node, lock};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -86,7 +85,8 @@ async fn watch(node: &Node, volume: &Volume) {
 
 fn files_look_right(store: &Store, id: u64, replica: &Replica) -> bool {
     let [data, meta] = store.volume(replica).paths(Name::of(id, replica));
-    meta.exists() && data.metadata().is_ok_and(|metadata| metadata.len() >= replica.length_bytes)
+    store.host.length_bytes(&meta).is_ok()
+        && store.host.length_bytes(&data).is_ok_and(|bytes| bytes >= replica.length_bytes)
 }
 
 /// Reads a whole replica, and reports it if it is damaged.
@@ -95,10 +95,11 @@ async fn verify(store: &Store, id: u64, bytes_per_second: Option<u64>) {
         Some(rate) => sleep(Duration::from_secs_f64(bytes as f64 / rate as f64)).await,
         None => tokio::task::yield_now().await,
     };
-    let gate = store.gate(id);
-    let Some(replica) = store.get(id).filter(|replica| !replica.corrupt) else { return };
-    let opened = store.open_files(id, replica, false);
-    drop(gate);
+    let (replica, opened) = {
+        let _gate = store.gate(id);
+        let Some(replica) = store.get(id).filter(|replica| !replica.corrupt) else { return };
+        (replica, store.open_files(id, replica, false))
+    };
     let read = async {
         let (reader, mut buffer) = (opened?, Vec::new());
         for piece in reader.files.pieces(0..replica.length_bytes) {
@@ -138,8 +139,10 @@ impl Cursor {
     /// A cursor that is lost only makes the scan start over.
     fn save(&self, volume: &Volume) {
         let (draft, Self { began_secs, shard, next_id }) = (volume.in_pool("tmp/cursor"), self);
-        let written = fs::write(&draft, format!("1 {began_secs} {shard} {next_id}\n"));
-        if let Err(error) = written.and_then(|()| fs::rename(draft, volume.in_pool(CURSOR_FILE))) {
+        let (host, text) = (&volume.host, format!("1 {began_secs} {shard} {next_id}\n"));
+        let written = host.create(&draft).and_then(|file| file.write_all_at(text.as_bytes(), 0));
+        if let Err(error) = written.and_then(|()| host.rename(&draft, &volume.in_pool(CURSOR_FILE)))
+        {
             tracing::debug!(
                 "cannot note the scan's progress in {}: {error}",
                 volume.folder.display()
@@ -149,10 +152,11 @@ impl Cursor {
 }
 
 async fn scan(node: &Node, volume: &Volume, period: Duration) {
-    let now_secs = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let now_secs = || volume.host.now_secs();
     let fresh = || Cursor { began_secs: now_secs(), shard: 0, next_id: 0 };
-    let saved =
-        fs::read_to_string(volume.in_pool(CURSOR_FILE)).ok().and_then(|text| Cursor::parse(&text));
+    let saved = read_text(&*volume.host, &volume.in_pool(CURSOR_FILE))
+        .ok()
+        .and_then(|text| Cursor::parse(&text));
     let (mut cursor, mut saved_at) = (saved.unwrap_or_else(fresh), Instant::now());
     while volume.is_sound() {
         while cursor.shard < SHARDS {

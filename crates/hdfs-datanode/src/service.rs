@@ -36,7 +36,7 @@ impl Service for Node {
             TriggerBlockReport::METHOD => call.answer(|TriggerBlockReport { incremental }| {
                 // Changes never wait, so there are none to hurry.
                 if !incremental {
-                    self.store.feeds.iter().for_each(Feed::close);
+                    self.store.feeds.each(Feed::close);
                 }
                 Ok(Empty {})
             }),
@@ -47,8 +47,8 @@ impl Service for Node {
             }),
             BeginRecovery::METHOD => call.answer_later(|BeginRecovery { block, recovery_id }| {
                 let (id, stamp) = (block.block_id, block.generation_stamp);
-                self.on_disk(block, move |store| {
-                    match store.begin_recovery(id, stamp, recovery_id) {
+                self.on_disk(block, async move |store| {
+                    match store.begin_recovery(id, stamp, recovery_id).await {
                         Ok(replica) => Ok(RecoveringReplica {
                             block: Some(Block {
                                 id,
@@ -67,9 +67,9 @@ impl Service for Node {
             FinishRecovery::METHOD => {
                 call.answer_later(|FinishRecovery { block, recovery_id, length_bytes }| {
                     let id = block.block_id;
-                    self.on_disk(block, move |store| {
+                    self.on_disk(block, async move |store| {
                         let storage_uuid = store
-                            .volume(&store.finish_recovery(id, recovery_id, length_bytes)?)
+                            .volume(&store.finish_recovery(id, recovery_id, length_bytes).await?)
                             .uuid
                             .clone();
                         Ok(RecoveredReplica {
@@ -88,11 +88,11 @@ impl Node {
     async fn on_disk<T: Send + 'static>(
         self: Arc<Self>,
         block: ExtendedBlock,
-        work: impl FnOnce(&Store) -> io::Result<T> + Send + 'static,
+        work: impl AsyncFnOnce(&Store) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Exception> {
         self.store.check_pool(&block).map_err(|refusal| exception(&block, &refusal.into()))?;
         let (_turn, node) = (self.recovery_calls.acquire().await, self.clone());
-        let result = self.workers.spawn("recovery", async move || work(&node.store)).await;
+        let result = self.workers.spawn("recovery", async move || work(&node.store).await).await;
         result.flatten().map_err(|error| exception(&block, &error))
     }
 }

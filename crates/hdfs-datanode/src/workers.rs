@@ -5,36 +5,47 @@
 //! hand-over for each packet, and a slow disk stalls nobody else. Callers bound their number.
 
 use std::io;
+use std::sync::Arc;
 
-use tokio::runtime::Handle;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Semaphore, oneshot, watch};
 
-const STACK_BYTES: usize = 512 << 10;
+use crate::Host;
 
-/// Holds whether they are to stop. Each thread has a receiver while it lives.
-#[derive(Default)]
-pub struct Workers(watch::Sender<bool>);
+pub struct Workers {
+    host: Arc<dyn Host>,
+    /// It is closed to stop them. A watch would wake them in an order that no seed decides.
+    stop: Arc<Semaphore>,
+    /// Each thread has a receiver while it lives.
+    alive: watch::Sender<()>,
+}
 
 impl Workers {
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        Self { host, stop: Semaphore::new(0).into(), alive: watch::Sender::default() }
+    }
+
     /// Starts the work at once. It goes on if the returned future is dropped.
     pub fn spawn<T: Send + 'static, W: AsyncFnOnce() -> T + Send + 'static>(
         &self,
         name: &str,
         work: W,
     ) -> impl Future<Output = io::Result<T>> + Send + use<T, W> {
-        let (runtime, mut stopping) = (Handle::current(), self.0.subscribe());
-        let (sender, result) = oneshot::channel();
-        let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
-        let started = thread.spawn(move || {
-            runtime.block_on(async {
-                tokio::select! {
-                    biased;
-                    _ = stopping.wait_for(|stop| *stop) => {}
-                    result = async { work().await } => drop(sender.send(result)),
-                }
-            });
-        });
-        let started = started.map(drop).inspect_err(|error| {
+        let ((sender, result), stop, alive) =
+            (oneshot::channel(), self.stop.clone(), self.alive.subscribe());
+        let started = self.host.spawn(
+            name,
+            Box::new(move || {
+                Box::pin(async move {
+                    let _alive = alive;
+                    tokio::select! {
+                        biased;
+                        _ = stop.acquire() => {}
+                        result = async { work().await } => drop(sender.send(result)),
+                    }
+                })
+            }),
+        );
+        let started = started.inspect_err(|error| {
             tracing::error!(
                 "cannot start a thread: {error}; raise the limit on processes (ulimit -u)"
             );
@@ -47,10 +58,10 @@ impl Workers {
 
     /// Ends all work at its next await.
     pub fn stop(&self) {
-        self.0.send_replace(true);
+        self.stop.close();
     }
 
     pub async fn stopped(&self) {
-        self.0.closed().await;
+        self.alive.closed().await;
     }
 }

@@ -7,7 +7,7 @@ use howdah_conf::Bytes;
 howdah_conf::keys! {
     /// The one folder for the log and images. Without it, `howdah/dfs/name` under `$XDG_DATA_HOME` or `~/.local/share`.
     NAME_DIR: Vec<String> = "dfs.namenode.name.dir", default "", formerly "dfs.name.dir";
-    /// Which member of its name service this NameNode is. Needed if there are several.
+    /// Which member of its name service this NameNode is. Without it, the one whose host is this machine.
     MEMBER_ID: String = "dfs.ha.namenode.id", default "";
     /// The host to take calls on, in place of the one that clients name.
     RPC_BIND_HOST: String = "dfs.namenode.rpc-bind-host", default "";

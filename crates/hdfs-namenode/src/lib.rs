@@ -19,7 +19,9 @@ mod tables;
 #[cfg(test)]
 mod transcripts;
 
-pub use server::{AUDIT_TARGET, Error, NameNode, Surroundings, format, is_formatted, own_member};
+pub use server::{
+    AUDIT_TARGET, Error, NameNode, Surroundings, format, is_formatted, own_member, salvage,
+};
 pub use settings::name_dir;
 
 type Result<T> = std::result::Result<T, howdah_rpc::Exception>;

@@ -95,6 +95,7 @@ impl Namesystem {
         (self.term, self.has_silent_writers) = (term, false);
         self.renewed.clear();
         self.recoveries.clear();
+        term.into_iter().for_each(|term| self.blocks.begin_term(term));
         if term.is_some() && self.safe_mode != SafeMode::Off && self.namespace.blocks.len() > 0 {
             self.repair_from = self.now + self.settings.safe_mode_extension;
         }
@@ -112,13 +113,8 @@ impl Namesystem {
     }
 
     pub fn set_safe_mode(&mut self, mode: SafeMode) {
-        match (std::mem::replace(&mut self.safe_mode, mode), mode) {
-            (SafeMode::Off, SafeMode::Off) | (SafeMode::Outdated, SafeMode::Outdated) => {}
-            (_, SafeMode::Off) => {
-                tracing::info!("safe mode is off, with {} blocks", self.namespace.blocks.len())
-            }
-            (_, SafeMode::Outdated) => tracing::error!("{}", self.safe_mode_text()),
-            _ => {}
+        if std::mem::replace(&mut self.safe_mode, mode) != mode && mode == SafeMode::Off {
+            tracing::info!("safe mode is off, with {} blocks", self.namespace.blocks.len());
         }
         if !matches!(mode, SafeMode::Starting(_)) {
             self.blocks.watch();

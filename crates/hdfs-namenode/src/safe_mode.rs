@@ -52,6 +52,10 @@ impl SafeMode {
                     Self::Starting(since.or(Some(now)))
                 }
             }
+            // A new member leaves it before it has heard of the blocks that there are.
+            Self::Off if !leads && reported == 0 && namespace.blocks.closed_len() > 0 => {
+                Self::Starting(None)
+            }
             same => same,
         }
     }
@@ -74,7 +78,7 @@ impl SafeMode {
             ),
             Self::Manual => "It was turned on manually. Use \"hdfs dfsadmin -safemode leave\" to turn safe mode off.".into(),
             Self::Outdated => format!(
-                "DataNodes hold {} blocks that are newer than this namespace, so the NameNode's folder is an old copy. \
+                "DataNodes hold {} blocks that are newer than this namespace, so the NameNode's folder is an old copy or a backup. \
                  Start it on the latest one; or, to have those blocks deleted, run `hdfs dfsadmin -safemode forceExit`.",
                 blocks.future_blocks()
             ),

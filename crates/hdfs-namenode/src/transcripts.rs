@@ -132,7 +132,8 @@ impl Story {
                 ..Default::default()
             };
             let request = proto::Register { id, storages: disks(), ..Default::default() };
-            node.session = system.blocks.register(system.now, request, node.rack.clone()).ok();
+            node.session =
+                system.blocks.register(system.now, system.term, request, node.rack.clone()).ok();
             let all: Vec<_> = node.replicas.clone().into_iter().collect();
             return self.send(name, &all, true);
         };
@@ -153,7 +154,8 @@ impl Story {
                 self.set(target, block.id, self.nodes[name].replicas[&block.id]);
             }
         }
-        for proto::Recovery { block, recovery_id, nodes, truncate_to_bytes } in commands.recoveries
+        for proto::Recovery { block, recovery_id, nodes, truncate_to_bytes, .. } in
+            commands.recoveries
         {
             let names: Vec<_> = nodes.into_iter().map(|node| node.datanode_uuid).collect();
             let found = names

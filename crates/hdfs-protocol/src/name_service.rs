@@ -27,6 +27,11 @@ pub struct NameService {
 impl NameService {
     /// `authority` is a name service of the configuration, or else a host with an optional port.
     pub fn named(conf: &Configuration, authority: &str) -> Result<Self, ConfError> {
+        // Java's `FileContext` adds the usual port to the name of a service too.
+        let services = conf.get(&keys::NAME_SERVICES)?;
+        let bare =
+            authority.strip_suffix(":8020").filter(|bare| services.iter().any(|name| name == bare));
+        let authority = bare.unwrap_or(authority);
         let member = |id: &str, suffix: &str, host: Option<&str>| {
             let setting = |key: &str| conf.get_raw(&format!("{key}{suffix}"));
             let Some(rpc_address) = host.map(String::from).or(setting(keys::RPC_ADDRESS.name())?)
@@ -50,14 +55,23 @@ impl NameService {
             .map(|id| member(id, &format!(".{authority}.{id}"), None))
             .collect::<Result<_, _>>()?;
         if members.is_empty() {
-            members.push(
-                match conf.get(&keys::NAME_SERVICES)?.iter().any(|name| name == authority) {
-                    true => member("nn1", &format!(".{authority}"), None)?,
-                    false => member("nn1", "", Some(authority))?,
-                },
-            );
+            members.push(match services.iter().any(|name| name == authority) {
+                true => member("nn1", &format!(".{authority}"), None)?,
+                false => member("nn1", "", Some(authority))?,
+            });
         }
         Ok(Self { members })
+    }
+
+    /// The id and RPC address of each member.
+    pub fn addresses(&self) -> Vec<(String, String)> {
+        self.members.iter().map(|member| (member.id.clone(), member.rpc_address.clone())).collect()
+    }
+
+    /// What stands for the configuration's [own](Self::own) service in a URI.
+    pub fn own_authority(conf: &Configuration) -> Result<String, ConfError> {
+        let lone = Self::own(conf)?.members.swap_remove(0).rpc_address;
+        Ok(conf.get(&keys::NAME_SERVICES)?.pop().unwrap_or(lone))
     }
 
     /// The one that this configuration's daemons belong to. With no settings, it is on this machine.
@@ -103,6 +117,9 @@ mod tests {
         assert!(NameService::own(&conf).unwrap_err().to_string().contains("rpc-address.ns.y"));
         conf.set("dfs.namenode.rpc-address.ns.y", "c");
         conf.set("dfs.namenode.http-address.ns.y", "c:2");
-        assert_eq!(addresses(NameService::named(&conf, "ns")), ["x b:1 b:9870", "y c:8020 c:2"]);
+        assert_eq!(
+            addresses(NameService::named(&conf, "ns:8020")),
+            ["x b:1 b:9870", "y c:8020 c:2"]
+        );
     }
 }

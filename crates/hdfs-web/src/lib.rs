@@ -24,6 +24,7 @@ use howdah_rpc::net::{Listener, Network};
 use tokio::sync::Semaphore;
 
 use clients::Clients;
+pub use clients::NameNodes;
 use error::{Result, unsupported};
 use parameters::Parameters;
 
@@ -47,6 +48,7 @@ pub fn serve(
     listener: Listener,
     role: Role,
     beans: Beans,
+    namenodes: NameNodes,
 ) -> std::result::Result<impl Future<Output = ()> + Send, ConfError> {
     let members = NameService::own(&conf)?.members;
     let mut addresses = Vec::new();
@@ -63,11 +65,6 @@ pub fn serve(
             addresses.extend(beans().iter().filter_map(name));
         }
     }
-    let authority =
-        match (&members[..], conf.get(&howdah_hdfs_protocol::keys::NAME_SERVICES)?.pop()) {
-            (_, Some(service)) => service,
-            (members, None) => members[0].rpc_address.clone(),
-        };
     let web = Web {
         role,
         static_user: conf.get(&keys::STATIC_USER)?.trim().into(),
@@ -76,7 +73,7 @@ pub fn serve(
             conf.get(&keys::MAX_TRANSFERS)?.get().min(Semaphore::MAX_PERMITS),
         )),
         live_nodes: Default::default(),
-        clients: Clients::new(conf.clone(), network, authority)?,
+        clients: Clients::new(conf.clone(), network, namenodes)?,
     };
     Ok(Server::new(&conf, addresses, beans, web)?.serve(listener))
 }

@@ -93,7 +93,7 @@ impl Web {
             }
             _ => {
                 let report = GetDatanodeReport { r#type: Which::Live.into() };
-                let nodes = self.clients.own.call(&report).await?.di.into();
+                let nodes = self.clients.own()?.call(&report).await?.di.into();
                 Ok(known.insert((Instant::now(), nodes)).1.clone())
             }
         }

@@ -22,6 +22,8 @@ const RESERVED_IN_PATHS: &AsciiSet = &RESERVED.remove(b'/');
 pub struct Request {
     /// The method.
     pub method: Method,
+    /// The path and the query, as they came.
+    pub target: String,
     /// The path, decoded.
     pub path: String,
     /// The query's names, in lower case, and their values.
@@ -43,6 +45,7 @@ impl Request {
     ) -> Option<Self> {
         let (head, body) = request.into_parts();
         Some(Self {
+            target: head.uri.path_and_query().map_or("/", |it| it.as_str()).into(),
             path: decode(head.uri.path())?,
             parameters: parse_query(head.uri.query().unwrap_or_default())?,
             is_sending: !head.headers.contains_key(EXPECT),

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 /// Pauses that start at a millisecond and grow by half.
 pub struct Backoff {
     next: Duration,
+    longest: Duration,
     patience: Duration,
     /// Counted from the first pause, as the first failure may itself have taken long.
     deadline: Option<Instant>,
@@ -18,7 +19,12 @@ impl Backoff {
 
     /// They go on for so long.
     pub fn new(patience: Duration) -> Self {
-        Self { next: Duration::from_millis(1), patience, deadline: None }
+        Self { next: Duration::from_millis(1), longest: Self::LONGEST, patience, deadline: None }
+    }
+
+    /// No pause is longer than this.
+    pub fn at_most(self, longest: Duration) -> Self {
+        Self { longest, ..self }
     }
 
     /// Waits, or says that the time is up.
@@ -28,7 +34,7 @@ impl Backoff {
             return false;
         }
         tokio::time::sleep(self.next).await;
-        self.next = (self.next * 3 / 2).min(Self::LONGEST);
+        self.next = (self.next * 3 / 2).min(self.longest);
         true
     }
 }

@@ -144,12 +144,18 @@ impl Client {
         Self { connect_timeout: timeout, call_timeout: timeout, ..self }
     }
 
+    /// Waits for each reply as long as the connection lasts.
+    pub fn waiting_for_replies(self) -> Self {
+        Self { call_timeout: Duration::ZERO, ..self }
+    }
+
     /// The server's `host:port`.
     pub fn address(&self) -> &str {
         &self.address
     }
 
-    pub(crate) fn begin(&self) -> Attempt {
+    /// The first attempt at a new call.
+    pub fn begin(&self) -> Attempt {
         self.identity.begin()
     }
 

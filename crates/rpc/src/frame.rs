@@ -1,7 +1,6 @@
 //! Frames: a 32-bit length, and then messages that each have their own length in front.
 
 use std::io;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -20,13 +19,16 @@ pub(crate) const PING_CALL: i32 = -4;
 pub(crate) const SASL_CALL: i32 = -33;
 
 const READ_BYTES: usize = 8 << 10;
-/// A larger frame waits for a share of [`LARGE_FRAMES`], and must then arrive in time.
+/// Each further piece of a larger frame waits for a share of [`LARGE_FRAMES`], and must then
+/// arrive in time. So a slow peer holds only what it has sent, and not for long.
 pub(crate) const SMALL_BYTES: usize = 64 << 10;
-const LARGE_FRAME_TIME: Duration = Duration::from_secs(120);
-const LARGE_BYTES: usize = 256 << 20;
+const PIECE_BYTES: usize = 256 << 10;
+const PIECE_TIME: Duration = Duration::from_secs(10);
 
 /// The memory for large frames that are on their way in, however many peers there are.
-static LARGE_FRAMES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(LARGE_BYTES));
+static LARGE_FRAMES: Semaphore = Semaphore::const_new(128 << 20);
+/// One frame may go beyond that, or all could wait for each other.
+static OVERDRAFT: Semaphore = Semaphore::const_new(1);
 
 /// Appends a frame, whose messages `fill` adds with [`put`].
 pub(crate) fn write(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
@@ -73,8 +75,18 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             self.fill(len).await?;
             return Ok(self.buffer.split_to(len).freeze());
         }
-        let _share = LARGE_FRAMES.acquire_many(len.min(LARGE_BYTES) as u32).await;
-        within(LARGE_FRAME_TIME, self.fill(len)).await?;
+        within(PIECE_TIME, self.fill(SMALL_BYTES)).await?;
+        let (mut shares, mut overdraft) = (Vec::new(), None);
+        for end in (SMALL_BYTES..len).step_by(PIECE_BYTES).map(|start| len.min(start + PIECE_BYTES))
+        {
+            tokio::select! {
+                biased;
+                () = async {}, if overdraft.is_some() => {}
+                share = LARGE_FRAMES.acquire_many(PIECE_BYTES as u32) => shares.push(share),
+                turn = OVERDRAFT.acquire() => overdraft = Some(turn),
+            }
+            within(PIECE_TIME, self.fill(end)).await?;
+        }
         let frame = self.buffer.split_to(len).freeze();
         // The large buffer goes with the frame.
         self.buffer = self.buffer[..].into();

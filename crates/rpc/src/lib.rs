@@ -17,6 +17,7 @@ mod frame;
 pub mod keys;
 pub mod net;
 mod outbox;
+mod overtaken;
 mod sasl;
 mod server;
 

@@ -14,9 +14,11 @@ use howdah_conf::{ConfError, Configuration};
 use howdah_security::Secret;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::Notify;
 
 use crate::net::{Listener, Stream, say_farewell, within};
 use crate::outbox::Outbox;
+use crate::overtaken::Retried;
 use crate::proto::reply_header::{Detail, Status};
 use crate::proto::{
     CallHeader, ConnectionContext, MethodHeader, ReplyHeader, Sasl, call_header, sasl::State,
@@ -188,7 +190,7 @@ fn fatal(detail: Detail, exception: Exception) -> Vec<u8> {
 struct Connection {
     caller: Caller,
     outbox: Arc<Outbox>,
-    unanswered: AtomicUsize,
+    unanswered: Arc<AtomicUsize>,
 }
 
 /// The services of one port.
@@ -196,6 +198,8 @@ pub struct Server {
     services: Vec<(&'static str, Arc<dyn Service>)>,
     max_call_bytes: u64,
     issuer: Option<Secret>,
+    retried: Retried,
+    hang_up: Arc<Notify>,
 }
 
 impl Server {
@@ -205,6 +209,8 @@ impl Server {
             services: Vec::new(),
             max_call_bytes: conf.get(&keys::MAX_CALL)?.0,
             issuer: None,
+            retried: Retried::default(),
+            hang_up: Arc::default(),
         })
     }
 
@@ -212,6 +218,12 @@ impl Server {
     /// that [`Caller::token`] is of the kind that it expects.
     pub fn requiring_tokens(self, issuer: Secret) -> Self {
         Self { issuer: Some(issuer), ..self }
+    }
+
+    /// Whenever `signal` tells its waiters, closes the connections that await no answer. A call
+    /// that was delayed in one of those may long since have been made elsewhere.
+    pub fn hanging_up_on(self, signal: Arc<Notify>) -> Self {
+        Self { hang_up: signal, ..self }
     }
 
     /// Adds the service of a protocol.
@@ -225,10 +237,32 @@ impl Server {
         let server = Arc::new(self);
         let farewell =
             |reason: &str| fatal(Detail::FatalUnauthorized, Class::ACCESS_CONTROL.with(reason));
-        listener.serve(farewell, |stream, peer| server.clone().converse(stream, peer)).await;
+        listener.serve(farewell, |stream, peer| server.clone().attend(stream, peer)).await;
     }
 
-    async fn converse(self: Arc<Self>, mut stream: Box<dyn Stream>, peer: SocketAddr) {
+    async fn attend(self: Arc<Self>, stream: Box<dyn Stream>, peer: SocketAddr) {
+        let unanswered = Arc::<AtomicUsize>::default();
+        let hung_up = async {
+            loop {
+                self.hang_up.notified().await;
+                if unanswered.load(Relaxed) == 0 {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = hung_up => {}
+            () = self.converse(stream, peer, unanswered.clone()) => {}
+        }
+    }
+
+    async fn converse(
+        &self,
+        mut stream: Box<dyn Stream>,
+        peer: SocketAddr,
+        unanswered: Arc<AtomicUsize>,
+    ) {
         let mut preamble = [0; 7];
         if within(GREETING_TIME, stream.read_exact(&mut preamble)).await.is_err() {
             return;
@@ -248,7 +282,7 @@ impl Server {
         let mut reader = frame::Reader::new(reading, self.max_call_bytes, keys::MAX_CALL.name());
         let error = tokio::select! {
             biased;
-            Err(error) = self.receive(&mut reader, peer, &outbox) => error,
+            Err(error) = self.receive(&mut reader, peer, &outbox, unanswered) => error,
             error = outbox.send_to(&mut writing) => error,
         };
         if error.kind() == io::ErrorKind::InvalidData {
@@ -266,12 +300,13 @@ impl Server {
         reader: &mut frame::Reader<impl AsyncRead + Unpin>,
         address: SocketAddr,
         outbox: &Arc<Outbox>,
+        unanswered: Arc<AtomicUsize>,
     ) -> io::Result<()> {
         reader.max_bytes = self.max_call_bytes.min(frame::SMALL_BYTES as u64);
         let (user, token) =
             within(GREETING_TIME, greet(reader, outbox, self.issuer.as_ref())).await?;
         reader.max_bytes = self.max_call_bytes;
-        let (caller, unanswered) = (Caller { user, token, address }, AtomicUsize::new(0));
+        let caller = Caller { user, token, address };
         let connection = Arc::new(Connection { caller, outbox: outbox.clone(), unanswered });
         loop {
             while connection.unanswered.load(Relaxed) >= MAX_UNANSWERED
@@ -295,6 +330,11 @@ impl Server {
                 client_id: header.client_id[..].try_into().ok(),
                 answered: false,
             };
+            let retries = header.retry_count();
+            if replier.retry_key().is_some_and(|key| self.retried.has_overtaken(key, retries)) {
+                replier.fail(Class::IO.with("a later try of this call has come first"));
+                continue;
+            }
             let protocol = &method.declaring_class_protocol_name;
             let context = header.caller_context.map(|caller| caller.context);
             match self.services.iter().find(|(name, _)| name == protocol) {

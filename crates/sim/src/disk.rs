@@ -18,6 +18,7 @@ use crate::{Trace, lock};
 
 /// Smaller than a real one, so that even short writes tear.
 const SECTOR_BYTES: usize = 64;
+const EIO: i32 = 5;
 
 /// What can befall an operation that changes the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,10 @@ struct State {
     coming: Option<(Fault, u32)>,
     dead: bool,
     full_for: Option<String>,
+    /// A planted fault: it says that a file is synced, and it is not.
+    skips_syncs: bool,
+    /// Another: no file can be made with this in its name.
+    refused: Option<&'static str>,
 }
 
 /// Creating has no `from`, and removing no `to`.
@@ -52,7 +57,16 @@ struct Renaming {
     to: Option<(String, Shared)>,
 }
 
+/// The folder of a name, which is empty for one with no slash.
+fn folder_of(name: &str) -> &str {
+    name.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
 impl Renaming {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.from.iter().chain(self.to.iter().map(|(name, _)| name))
+    }
+
     fn apply(&self, names: &mut BTreeMap<String, Shared>) {
         self.from.as_ref().and_then(|name| names.remove(name));
         names.extend(self.to.clone());
@@ -89,15 +103,28 @@ impl State {
             *before -= 1;
         }
         self.dead |= fault == Some(Fault::PowerCut);
-        if self.dead || fault.is_some() {
-            Err(io::Error::other("simulated disk error"))
-        } else {
-            Ok(())
-        }
+        if self.dead || fault.is_some() { Err(io::Error::from_raw_os_error(EIO)) } else { Ok(()) }
     }
 
     fn find(&self, name: &str) -> io::Result<Shared> {
         self.names.get(name).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// Makes the chosen changes of names durable, with the earlier ones that they build on.
+    fn keep_names(&mut self, mut is_chosen: impl FnMut(&mut Rng, &Renaming) -> bool) {
+        let (mut needed, mut kept, mut left) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for renaming in take(&mut self.unsynced_names).into_iter().rev() {
+            if is_chosen(&mut self.random, &renaming)
+                || renaming.names().any(|it| needed.contains(it))
+            {
+                needed.extend(renaming.names().cloned());
+                kept.push(renaming);
+            } else {
+                left.push(renaming);
+            }
+        }
+        kept.iter().rev().for_each(|renaming| renaming.apply(&mut self.durable_names));
+        self.unsynced_names.extend(left.into_iter().rev());
     }
 
     fn rename(&mut self, from: Option<&str>, to: Option<(&str, Shared)>) {
@@ -113,8 +140,19 @@ impl SimDisk {
         let (names, durable_names, unsynced_names, coming, dead, full_for) = Default::default();
         let random = Rng::with_seed(seed);
         Self(Arc::new(
-            State { random, trace, names, durable_names, unsynced_names, coming, dead, full_for }
-                .into(),
+            State {
+                random,
+                trace,
+                names,
+                durable_names,
+                unsynced_names,
+                coming,
+                dead,
+                full_for,
+                skips_syncs: false,
+                refused: None,
+            }
+            .into(),
         ))
     }
 
@@ -126,6 +164,40 @@ impl SimDisk {
     /// Leaves no space for files whose names start with `prefix`. With `""`, for any.
     pub fn fill(&self, prefix: &str) {
         self.state().full_for = Some(prefix.into());
+    }
+
+    /// Plants a fault, which [`mend`](Self::mend) leaves: no file is ever synced.
+    pub fn skip_syncs(&self) {
+        self.state().skips_syncs = true;
+    }
+
+    /// Plants another: there is never room for a file with this in its name.
+    pub fn refuse(&self, part: &'static str) {
+        self.state().refused = Some(part);
+    }
+
+    /// The name of every file.
+    pub fn names(&self) -> Vec<String> {
+        self.state().names.keys().cloned().collect()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.state().full_for.is_some()
+    }
+
+    /// The names in one folder.
+    pub(crate) fn names_in(&self, folder: &str) -> Vec<String> {
+        let (state, start) = (self.state(), format!("{folder}/"));
+        let below =
+            state.names.range(start.clone()..).map_while(|(name, _)| name.strip_prefix(&start));
+        below.filter(|name| !name.contains('/')).map(Into::into).collect()
+    }
+
+    pub(crate) fn sync_folder(&self, folder: &str) -> io::Result<()> {
+        let mut state = self.state();
+        state.change(("sync", folder))?;
+        state.keep_names(|_, renaming| renaming.names().any(|name| folder_of(name) == folder));
+        Ok(())
     }
 
     /// Frees space, and calls off a fault that has not come yet.
@@ -157,10 +229,13 @@ impl SimDisk {
 
     pub(crate) fn cut_power(&self) {
         let state = &mut *self.state();
-        for renaming in take(&mut state.unsynced_names).into_iter().filter(|_| state.random.bool())
-        {
-            renaming.apply(&mut state.durable_names);
-        }
+        state.keep_names(|random, _| random.bool());
+        state.unsynced_names.clear();
+        // A folder sorts before all that is in it, and takes that with it.
+        let mut reachable = BTreeSet::from([String::new()]);
+        state.durable_names.retain(|name, _| {
+            reachable.contains(folder_of(name)) && reachable.insert(name.clone())
+        });
         for file in state.durable_names.values_mut() {
             let mut contents = lock(file);
             let share = state.random.u8(..=4);
@@ -182,12 +257,15 @@ impl Disk for SimDisk {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        Ok(self.state().names.keys().cloned().collect())
+        Ok(self.names())
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
         let mut state = self.state();
         state.change(("create", name))?;
+        if state.refused.is_some_and(|part| name.contains(part)) {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         match state.find(name) {
             Ok(file) => lock(&file).seen.clear(),
             Err(_) => state.rename(None, Some((name, Shared::default()))),
@@ -217,11 +295,7 @@ impl Disk for SimDisk {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let mut state = self.state();
-        state.change("sync")?;
-        state.unsynced_names.clear();
-        state.durable_names = state.names.clone();
-        Ok(())
+        self.sync_folder("")
     }
 
     fn run(&self, job: Box<dyn FnOnce() + Send>) {
@@ -280,14 +354,14 @@ impl DiskFile for SimFile {
 
     fn truncate(&self, length_bytes: u64) -> io::Result<()> {
         self.disk.state().change(("truncate", &self.name, length_bytes))?;
-        lock(&self.contents).seen.truncate(length_bytes as usize);
+        lock(&self.contents).seen.resize(length_bytes as usize, 0);
         Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
         let mut state = self.disk.state();
         let result = state.change(("sync", &self.name));
-        if !state.dead {
+        if !state.dead && !state.skips_syncs {
             lock(&self.contents).write_back(|| result.is_ok() || state.random.bool());
         }
         result

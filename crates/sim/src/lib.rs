@@ -23,13 +23,17 @@
 //! unseeded randomness, no order of a hash table, no `select!` that is not `biased`, and no
 //! `tokio::sync::watch` with several waiters, since Tokio wakes those in a random order.
 
+mod clock;
 mod disk;
+mod files;
 mod network;
 mod simulation;
+mod storm;
 mod trace;
 
+pub use clock::Clock;
 pub use disk::{Fault, SimDisk};
-pub use simulation::{Host, Outcome, Sim, explore};
+pub use simulation::{Host, Outcome, Sim, catches, explore};
 pub use trace::Trace;
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

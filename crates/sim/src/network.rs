@@ -2,7 +2,8 @@
 //!
 //! Each end has a queue of packets on their way, which arrive late but in order. A partition, or
 //! a host without power, holds them back, and says nothing. A packet for an end that no longer
-//! exists resets the connection.
+//! exists resets the connection, and what was on its way is dropped. TCP never delivers a byte
+//! twice, so it is whole calls of Hadoop's RPC that are duplicated.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::future::poll_fn;
@@ -21,6 +22,8 @@ use crate::{Trace, lock};
 
 /// An end holds about this much unsent, and as much unread.
 const WINDOW_BYTES: usize = 128 << 10;
+/// Of a connection for RPC, with no token.
+const PREAMBLE: &[u8] = b"hrpc\x09\0\0";
 
 pub(crate) struct Wires {
     pub hosts: BTreeMap<String, IpAddr>,
@@ -28,6 +31,8 @@ pub(crate) struct Wires {
     /// Nothing gets from the first to the second.
     pub cuts: BTreeSet<(IpAddr, IpAddr)>,
     pub max_delay: Duration,
+    pub duplicates: bool,
+    pub disguises_retries: bool,
     random: Rng,
     trace: Trace,
     /// The two ends of a connection differ in the lowest bit of their number.
@@ -56,6 +61,8 @@ struct End {
     unsent: VecDeque<(Duration, Packet)>,
     unsent_bytes: usize,
     unread: VecDeque<u8>,
+    /// Whether it has opened with the preamble of RPC, and since written only whole frames.
+    makes_calls: Option<bool>,
     accepted: bool,
     finished: bool,
     /// Its owner has dropped it, and it stays only to send what is left.
@@ -81,7 +88,20 @@ impl Wires {
     pub fn new(seed: u64, trace: Trace) -> Self {
         let (hosts, unpowered, cuts, ends, ports) = Default::default();
         let (max_delay, random) = (Duration::from_millis(10), Rng::with_seed(seed));
-        Self { hosts, unpowered, cuts, max_delay, random, trace, ends, connections: 0, ports }
+        let (duplicates, disguises_retries, connections) = Default::default();
+        Self {
+            hosts,
+            unpowered,
+            cuts,
+            max_delay,
+            duplicates,
+            disguises_retries,
+            random,
+            trace,
+            ends,
+            connections,
+            ports,
+        }
     }
 
     /// Delivers what is due.
@@ -157,6 +177,7 @@ impl Wires {
             unsent,
             unsent_bytes,
             unread,
+            makes_calls: None,
             accepted,
             finished,
             closed,
@@ -173,6 +194,24 @@ impl Wires {
         if self.end(id).failure.is_none() {
             self.end(id).unsent.push_back((due, packet));
         }
+    }
+
+    /// What the network makes of a write.
+    fn tamper(&mut self, id: u64, mut data: Vec<u8>) -> Vec<u8> {
+        let end = self.end(id);
+        let is_first = end.makes_calls.is_none();
+        let skipped_bytes = if is_first { PREAMBLE.len() } else { 0 };
+        let makes_calls = end.makes_calls.get_or_insert(data.starts_with(PREAMBLE));
+        let starts = makes_calls.then(|| frame_starts(&data, skipped_bytes)).flatten();
+        *makes_calls = starts.is_some();
+        for start in starts.into_iter().flatten().filter(|_| self.disguises_retries) {
+            // The client's id is the first field of 16 bytes. Each connection gets its own.
+            let field = data[start..].windows(2).position(|head| head == [0x22, 16]);
+            let at = start + field.expect("a call has a header") + 2;
+            data[at..at + 8].copy_from_slice(&id.to_le_bytes());
+        }
+        let may_repeat = self.duplicates && !is_first && self.end(id).makes_calls == Some(true);
+        if may_repeat && self.random.u8(..8) == 0 { data.repeat(2) } else { data }
     }
 
     fn close(&mut self, id: u64) {
@@ -198,6 +237,16 @@ impl Wires {
         resolved
             .ok_or_else(|| io::Error::other(format!("no simulated host has the address {address}")))
     }
+}
+
+/// Where each frame's body begins, if the data is whole frames from `at` on.
+fn frame_starts(data: &[u8], mut at: usize) -> Option<Vec<usize>> {
+    let mut starts = Vec::new();
+    while at != data.len() {
+        starts.push(at + 4);
+        at += 4 + u32::from_be_bytes(*data.get(at..)?.first_chunk()?) as usize;
+    }
+    Some(starts)
 }
 
 /// The network as one host sees it.
@@ -325,8 +374,9 @@ impl AsyncWrite for Socket {
             return Poll::Pending;
         }
         let length = bytes.len().min(WINDOW_BYTES);
-        end.unsent_bytes += length;
-        wires.send(self.id, Packet::Data(bytes[..length].into()));
+        let data = wires.tamper(self.id, bytes[..length].into());
+        wires.end(self.id).unsent_bytes += data.len();
+        wires.send(self.id, Packet::Data(data));
         Poll::Ready(Ok(length))
     }
 

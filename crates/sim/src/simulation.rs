@@ -3,30 +3,55 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use howdah_rpc::net::Network;
 use tokio::runtime::Runtime;
 
 use crate::network::{Card, Wires};
-use crate::{SimDisk, Trace, lock};
+use crate::{Clock, SimDisk, Trace, lock};
 
 const TICK: Duration = Duration::from_millis(5);
 /// How long a test waits for what must happen.
 const PATIENCE: Duration = Duration::from_secs(300);
 const SHOWN_LINES: usize = 60;
 
-/// Runs a scenario for the seeds from 0 up to `seeds`. In the environment, `HOWDAH_SEEDS` asks
-/// for another number of them, and `HOWDAH_SEED` for just that one.
+/// Runs a scenario for the seeds from 0 up to `seeds`. In the environment, `HOWDAH_SEED` asks for
+/// just that one; `HOWDAH_SEEDS` for another number of them; and `HOWDAH_SIM_SECONDS` for as many
+/// as fit in that time. Those two begin at `HOWDAH_FIRST_SEED`.
 pub fn explore(seeds: u64, mut scenario: impl FnMut(&mut Sim)) {
-    let number = |name| Some(std::env::var(name).ok()?.parse::<u64>().expect("a seed is a number"));
-    let seeds = number("HOWDAH_SEED")
-        .map_or(0..number("HOWDAH_SEEDS").unwrap_or(seeds), |seed| seed..seed + 1);
-    seeds.for_each(|seed| scenario(&mut Sim::new(seed)));
+    let number = |name| Some(std::env::var(name).ok()?.parse::<u64>().expect("it is a number"));
+    if let Some(seed) = number("HOWDAH_SEED") {
+        return scenario(&mut Sim::new(seed));
+    }
+    let (first, time) = (number("HOWDAH_FIRST_SEED").unwrap_or(0), number("HOWDAH_SIM_SECONDS"));
+    let (began, mut seed, mut simulated) = (Instant::now(), first, Duration::ZERO);
+    let end = first + number("HOWDAH_SEEDS").unwrap_or(seeds);
+    while time.map_or(seed < end, |secs| began.elapsed().as_secs() < secs) {
+        let mut sim = Sim::new(seed);
+        scenario(&mut sim);
+        (seed, simulated) = (seed + 1, simulated + sim.trace.now());
+    }
+    let hours = simulated.as_secs_f64() / 3600.0;
+    println!("seeds {first} to {} passed, in {hours:.1} simulated hours", seed - 1);
+}
+
+/// Shows that a planted fault does not go unnoticed: within `seeds` runs, the scenario must fail
+/// with one of these `words` in its message.
+pub fn catches(words: &[&str], seeds: u64, scenario: impl Fn(&mut Sim)) {
+    let caught = (0..seeds).find(|&seed| {
+        let mut sim = Sim::new(seed);
+        let panic = catch_unwind(AssertUnwindSafe(|| scenario(&mut sim))).err();
+        // A task's panic ends the run with other words, and the trace has its own.
+        let message = panic.map(|_| sim.trace.first_panic());
+        message.is_some_and(|message| words.iter().any(|words| message.contains(words)))
+    });
+    println!("caught by seed {}", caught.expect("the planted fault is never caught"));
 }
 
 /// What a program gets of its host.
@@ -38,6 +63,8 @@ pub struct Host {
     pub network: Arc<dyn Network>,
     /// Its disk, which outlasts the program.
     pub disk: Arc<SimDisk>,
+    /// Its time of day, which may be wrong.
+    pub clock: Clock,
     /// Another at each start.
     pub seed: u64,
     /// The run's trace, which also has the time since the run began.
@@ -52,6 +79,11 @@ type Main = Pin<Box<dyn Future<Output = Outcome>>>;
 struct Machine {
     ip: IpAddr,
     disk: Arc<SimDisk>,
+    clock: Clock,
+    /// How much its timers count in a tick.
+    pace: Duration,
+    /// While it is paused: since when, if its timers go on counting meanwhile.
+    paused: Option<Option<Duration>>,
     program: Box<dyn FnMut(Host) -> Option<Main>>,
     process: Option<(Main, Runtime)>,
 }
@@ -71,6 +103,7 @@ impl Sim {
     /// A world with no hosts.
     pub fn new(seed: u64) -> Self {
         let (mut random, trace) = (Rng::with_seed(seed), Trace::default());
+        trace.listen();
         let wires = Arc::new(Wires::new(random.u64(..), trace.clone()).into());
         Self { random, trace, seed, wires, machines: BTreeMap::new() }
     }
@@ -115,7 +148,15 @@ impl Sim {
             let disk = SimDisk::new(self.random.u64(..), self.trace.clone()).into();
             self.machines.insert(
                 name.into(),
-                Machine { ip, disk, program: Box::new(|_| None), process: None },
+                Machine {
+                    ip,
+                    disk,
+                    clock: Clock::new(self.trace.clone()),
+                    pace: TICK,
+                    paused: None,
+                    program: Box::new(|_| None),
+                    process: None,
+                },
             );
         }
         self.end_process(name);
@@ -132,7 +173,9 @@ impl Sim {
         let (ip, disk, trace) = (self.machine(name).ip, self.disk(name), self.trace.clone());
         lock(&self.wires).unpowered.remove(&ip);
         let network = Arc::new(Card { wires: self.wires.clone(), ip });
-        let host = Host { name: name.into(), network, disk, seed: self.random.u64(..), trace };
+        let clock = self.machine(name).clock.clone();
+        let host =
+            Host { name: name.into(), network, disk, clock, seed: self.random.u64(..), trace };
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         let machine = self.machine(name);
@@ -159,7 +202,47 @@ impl Sim {
         lock(&self.wires).cut_power(self.machines[name].ip);
     }
 
+    /// Stops a host's process until [`Sim::resume`]. Its kernel still takes packets. With
+    /// `is_frozen` its timers stand still too, as those of a suspended virtual machine do.
+    pub fn pause(&mut self, name: &str, is_frozen: bool) {
+        self.trace.note(format_args!("{} {name}", if is_frozen { "freeze" } else { "pause" }));
+        let since = (!is_frozen).then(|| self.trace.now());
+        self.machine(name).paused.get_or_insert(since);
+    }
+
+    /// Lets a paused process go on.
+    pub fn resume(&mut self, name: &str) {
+        let Some(since) = self.machine(name).paused.take() else { return };
+        self.trace.note(format_args!("resume {name}"));
+        if let (Some(since), Some((_, runtime))) = (since, &self.machines[name].process) {
+            let leap = tokio::time::advance(self.trace.now() - since);
+            self.trace.as_host(name, || runtime.block_on(leap));
+        }
+    }
+
+    /// Sets a host's time of day wrong by so much, and its timers to run at such a speed.
+    pub fn skew_clock(&mut self, name: &str, millis: i64, percent: u32) {
+        let machine = self.machine(name);
+        machine.clock.set_skew(millis);
+        machine.pace = Duration::from_millis(((TICK * percent).as_millis() as u64 + 50) / 100);
+        if (millis, percent) != (0, 100) {
+            self.trace.note(format_args!("skew the clock of {name}: {millis} ms, {percent}%"));
+        }
+    }
+
+    /// From now on, some calls arrive twice; or no longer.
+    pub fn duplicate_calls(&mut self, duplicates: bool) {
+        self.trace.note(format_args!("duplicate calls: {duplicates}"));
+        lock(&self.wires).duplicates = duplicates;
+    }
+
+    /// Plants a fault: from now on, no server can tell a retried call from a new one.
+    pub fn disguise_retries(&mut self) {
+        lock(&self.wires).disguises_retries = true;
+    }
+
     fn end_process(&mut self, name: &str) {
+        self.machine(name).paused = None;
         if let Some((main, runtime)) = self.machine(name).process.take() {
             self.trace.as_host(name, || {
                 let inside = runtime.enter();
@@ -188,9 +271,10 @@ impl Sim {
 
     /// Cuts a host off from some others, both ways.
     pub fn partition(&mut self, name: &str, others: &[&str]) {
+        self.trace.note(format_args!("partition {name} from {}", others.join(" ")));
         for other in others.iter().filter(|other| **other != name) {
-            self.cut(name, other);
-            self.cut(other, name);
+            let (own, other) = (self.machines[name].ip, self.machines[*other].ip);
+            lock(&self.wires).cuts.extend([(own, other), (other, own)]);
         }
     }
 
@@ -230,7 +314,10 @@ impl Sim {
         let mut ended = Vec::new();
         for (name, machine) in &mut self.machines {
             let Some((main, runtime)) = &mut machine.process else { continue };
-            let slice = async { tokio::time::timeout(TICK, main).await.ok() };
+            if machine.paused.is_some() {
+                continue;
+            }
+            let slice = async { tokio::time::timeout(machine.pace, main).await.ok() };
             let outcome = self.trace.as_host(name, || runtime.block_on(slice));
             if machine.disk.is_dead() || outcome.is_some() {
                 ended.push((name.clone(), outcome.filter(|_| !machine.disk.is_dead())));
@@ -262,7 +349,7 @@ impl Drop for Sim {
             eprintln!("{}", lines[first..].join("\n"));
             eprintln!("Seed {seed} failed. To repeat it, and see the whole trace:");
             eprintln!(
-                "    HOWDAH_SEED={seed} cargo test -p howdah-sim --test it -- --exact {}",
+                "    HOWDAH_SEED={seed} cargo test --workspace -- --exact {}",
                 test.name().unwrap_or("")
             );
         }

@@ -19,12 +19,13 @@ struct State {
     now: Duration,
     lines: Vec<String>,
     digest: DefaultHasher,
-    panicked: bool,
 }
 
 thread_local! {
     /// The host that this thread is running.
     static CURRENT: RefCell<Option<(Trace, String)>> = const { RefCell::new(None) };
+    /// The first message of a panic in this thread's run.
+    static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
 impl Trace {
@@ -64,21 +65,33 @@ impl Trace {
         (state.now, event).hash(&mut state.digest);
     }
 
-    /// Runs a host's code. Tokio would hide a panic in one of its tasks; this does not.
-    pub(crate) fn as_host<T>(&self, name: &str, run: impl FnOnce() -> T) -> T {
+    /// Begins to take this thread's log lines and panics.
+    pub(crate) fn listen(&self) {
         static LISTENING: Once = Once::new();
         LISTENING.call_once(|| {
             let _ = tracing::subscriber::set_global_default(Logger);
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                with_current(|trace, _| lock(&trace.0).panicked = true);
+                let message = panic.payload_as_str().unwrap_or_default();
+                PANIC.with_borrow_mut(|first| _ = first.get_or_insert_with(|| message.into()));
                 report(panic);
             }));
         });
+        PANIC.set(None);
+        CURRENT.set(None);
+    }
+
+    pub(crate) fn first_panic(&self) -> String {
+        PANIC.take().unwrap_or_default()
+    }
+
+    /// Runs a host's code. Tokio would hide a panic in one of its tasks; this does not.
+    pub(crate) fn as_host<T>(&self, name: &str, run: impl FnOnce() -> T) -> T {
         CURRENT.set(Some((self.clone(), name.into())));
         let result = run();
         CURRENT.set(None);
-        assert!(!lock(&self.0).panicked || std::thread::panicking(), "a task of {name} panicked");
+        let is_sound = PANIC.with_borrow(Option::is_none);
+        assert!(is_sound || std::thread::panicking(), "a task of {name} panicked");
         result
     }
 }

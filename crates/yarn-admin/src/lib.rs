@@ -39,7 +39,7 @@ pub const USAGE: &str = "  application, app    list, inspect, kill and move appl
   cluster             list node labels
   logs                print the logs of containers
   top                 watch the cluster's use
-  rmadmin             reload queues and nodes, and set labels and sizes";
+  rmadmin             reload queues and nodes, set labels and sizes, and look after the masters";
 
 /// Java's -1.
 const FAILED: u8 = 255;
@@ -71,7 +71,8 @@ pub fn run_on(
     file_systems: &FileSystems,
     args: &[String],
 ) -> u8 {
-    let (run, usage, on_error): (Command, _, _) = match command {
+    let rmadmin_usage = [rmadmin::USAGE, howdah_ha::USAGE].join("\n");
+    let (run, usage, on_error): (Command, &str, _) = match command {
         "application" | "app" => (application::run, application::USAGE, THROWN),
         "applicationattempt" => (container::attempts, container::ATTEMPT_USAGE, THROWN),
         "container" => (container::run, container::USAGE, THROWN),
@@ -80,7 +81,7 @@ pub fn run_on(
         "queue" => (queue::run, queue::USAGE, THROWN),
         "logs" => (logs::run, logs::USAGE, FAILED),
         "top" => (top::run, top::USAGE, THROWN),
-        "rmadmin" => (rmadmin::run, rmadmin::USAGE, FAILED),
+        "rmadmin" => (rmadmin::run, &rmadmin_usage, FAILED),
         "job" => (job::run, job::USAGE, THROWN),
         _ => return screen.complain(format_args!("{command}: Unknown command\n{USAGE}")),
     };

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use howdah_ha::Masters;
 use howdah_yarn_client::{Client, Port};
+use howdah_yarn_protocol::managers;
 use howdah_yarn_protocol::proto::*;
 
 use crate::Result;
@@ -32,6 +34,9 @@ const REPLACE: &str = "replaceLabelsOnNode";
 const RESIZE: &str = "updateNodeResource";
 
 pub(crate) fn run(session: &mut Session, args: &[&str]) -> Result<u8> {
+    if args.iter().any(|arg| howdah_ha::is_command(arg)) {
+        return look_after_group(session, args);
+    }
     #[rustfmt::skip]
     let options = Options::parse(args, &[
         ("refreshQueues", NONE), ("refreshNodes", NONE), ("g", 0..=1), ("graceful", 0..=1),
@@ -76,6 +81,14 @@ pub(crate) fn run(session: &mut Session, args: &[&str]) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+fn look_after_group(session: &mut Session, args: &[&str]) -> Result<u8> {
+    let masters = Masters::new(&session.client.to(""), managers(session.conf, Port::Admin)?);
+    let Some(lines) = session.runtime.block_on(masters.run(args)) else {
+        return misuse("the command has too many arguments, or too few");
+    };
+    lines?.iter().try_for_each(|line| session.screen.say(line)).map(|()| 0)
 }
 
 fn groups(session: &mut Session, users: &[&str]) -> Result {

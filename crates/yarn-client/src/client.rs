@@ -71,6 +71,14 @@ impl Client {
         self.servers.members()[0].to(address)
     }
 
+    /// Makes one try, at the server that answered last, of a call that may rightly wait long.
+    pub async fn poll<R: Request>(&self, request: &R) -> Result<R::Response> {
+        self.servers.active().call(request).await.map_err(|error| match error {
+            ClientError::Remote(error) => error.into(),
+            error => Error::NoManager(error),
+        })
+    }
+
     /// Makes a call, and waits out a restart or a failover.
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response> {
         let is_passing = |error: &Exception| {

@@ -43,7 +43,18 @@ impl Master {
         token: &Token,
         registration: RegisterApplicationMaster,
     ) -> Result<(Self, RegisterReply)> {
-        let scheduler = Client::new(conf, Port::Scheduler)?.with_token(token);
+        Self::register_through(&Client::new(conf, Port::Scheduler)?, conf, token, registration)
+            .await
+    }
+
+    /// The same, through any client of the scheduler's port.
+    pub async fn register_through(
+        client: &Client,
+        conf: &Configuration,
+        token: &Token,
+        registration: RegisterApplicationMaster,
+    ) -> Result<(Self, RegisterReply)> {
+        let scheduler = client.with_token(token);
         let reply = scheduler.call(&registration).await?;
         let (asks, unsent_asks, releases, shunned, nodes) = Default::default();
         let node_patience = conf.get(&keys::NODE_PATIENCE)?;

@@ -27,7 +27,7 @@ mod monitor;
 mod node;
 mod ports;
 mod process;
-mod queue;
+pub mod queue;
 mod recovery;
 mod script;
 mod serve;

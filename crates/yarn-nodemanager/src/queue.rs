@@ -1,11 +1,16 @@
 //! Which containers may run now. This is a state machine, with no I/O and no clock.
 //!
-//! A guaranteed container was promised its room, and waits only while opportunistic ones get out of
-//! the way, the latest first. Opportunistic ones take what is left, in order of arrival, and a small
-//! one may pass a large one that does not fit.
+//! A guaranteed container was promised its room, and waits only while others get out of the way:
+//! opportunistic ones, the latest first, and those that the ResourceManager has taken back.
+//! Opportunistic ones take what is left, in order of arrival, and a small one may pass a large one
+//! that does not fit.
 //!
 //! Invariant: no opportunistic container stays in room that a guaranteed one needs, and none
 //! waits while there is room for it.
+//!
+//! It is public so that simulated nodes can run it.
+
+#![allow(missing_docs)]
 
 use std::collections::BTreeMap;
 use std::ops::{Add, Sub};
@@ -92,6 +97,8 @@ impl<Id> Entry<Id> {
 
 pub struct Queue<Id> {
     capacity: Size,
+    /// The most memory that it has had. What was promised before it shrank still runs.
+    promised_mib: i64,
     max_waiting: usize,
     /// By order of arrival.
     entries: BTreeMap<u64, Entry<Id>>,
@@ -100,7 +107,13 @@ pub struct Queue<Id> {
 
 impl<Id: Copy + Ord> Queue<Id> {
     pub fn new(capacity: Size, max_waiting: usize) -> Self {
-        Self { capacity, max_waiting, entries: BTreeMap::new(), arrivals: BTreeMap::new() }
+        Self {
+            capacity,
+            promised_mib: capacity.memory_mib,
+            max_waiting,
+            entries: BTreeMap::new(),
+            arrivals: BTreeMap::new(),
+        }
     }
 
     /// Events about an unknown container change nothing.
@@ -117,7 +130,10 @@ impl<Id: Copy + Ord> Queue<Id> {
             Event::Stopping(id) => self.change(id, |entry| entry.phase = Phase::Leaving),
             Event::Yielded(id) => self.change(id, |entry| entry.phase = Phase::Waiting),
             Event::Ended(id) => self.remove(id),
-            Event::Resized(capacity) => self.capacity = capacity,
+            Event::Resized(capacity) => {
+                self.promised_mib = self.promised_mib.max(capacity.memory_mib);
+                self.capacity = capacity;
+            }
         }
         let spare = self.make_room(out);
         self.start(spare, out);
@@ -195,7 +211,10 @@ impl<Id: Copy + Ord> Queue<Id> {
             .any(|entry| entry.phase != Phase::Waiting && !entry.claim.is_guaranteed);
         for entry in self.entries.values_mut().filter(|entry| entry.phase == Phase::Waiting) {
             let Claim { size, is_guaranteed } = entry.claim;
-            if is_guaranteed && (size.fits_in(free) || !is_borrowed) {
+            // The scheduler may count memory alone, so cores hold nobody back.
+            let held_mib = self.capacity.memory_mib - free.memory_mib;
+            let has_memory = held_mib == 0 || held_mib + size.memory_mib <= self.promised_mib;
+            if is_guaranteed && (size.fits_in(free) || has_memory && !is_borrowed) {
                 free = free - size;
             } else if !is_guaranteed && size.fits_in(spare) {
                 (free, spare) = (free - size, spare - size);

@@ -132,7 +132,7 @@ impl Tracker {
     async fn obey_always(&self, session: u64) -> Result<String, Error> {
         let mut request = AwaitOrders { session, acknowledged: 0, wait_millis: ORDERS_WAIT_MS };
         loop {
-            let mut orders = self.client.call(&request).await?;
+            let mut orders = self.client.poll(&request).await?;
             request.acknowledged = request.acknowledged.max(orders.serial);
             if let Some(dismissal) = orders.dismissal.take() {
                 return Ok(dismissal);

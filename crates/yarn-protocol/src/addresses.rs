@@ -28,6 +28,13 @@ impl Port {
     }
 }
 
+/// The id of each ResourceManager, with its address for that port. A lone one is `rm1`.
+pub fn managers(conf: &Configuration, port: Port) -> Result<Vec<(String, String)>, ConfError> {
+    let ids =
+        if conf.get(&keys::HA_ENABLED)? { conf.get(&keys::HA_IDS)? } else { vec!["rm1".into()] };
+    Ok(ids.into_iter().zip(manager_addresses(conf, port)?).collect())
+}
+
 /// That port of each ResourceManager, as `host:port`. There is at least one.
 pub fn manager_addresses(conf: &Configuration, port: Port) -> Result<Vec<String>, ConfError> {
     let complete = |address: &str| match address.trim() {

@@ -14,7 +14,7 @@ mod resources;
 pub mod shuffle;
 pub mod tokens;
 
-pub use addresses::{Port, manager_addresses};
+pub use addresses::{Port, manager_addresses, managers};
 pub use ids::BadId;
 
 /// The messages, generated from the files in `proto/`.

@@ -6,6 +6,8 @@ use std::time::Duration;
 howdah_conf::keys! {
     /// The folder for the ResourceManager's log and images. Without it, `howdah/yarn/resourcemanager` under `$XDG_DATA_HOME` or `~/.local/share`.
     DIR: String = "howdah.resourcemanager.dir", default "";
+    /// Which of `yarn.resourcemanager.ha.rm-ids` this one is. Without it, the one whose host is this machine.
+    MEMBER_ID: String = "yarn.resourcemanager.ha.id", default "";
     /// The host to take calls on, in place of the one that clients name.
     BIND_HOST: String = "yarn.resourcemanager.bind-host", default "";
     /// The least memory of a container, in MiB. Every container gets a multiple of it.

@@ -9,7 +9,7 @@
 //!
 //! Neither `manager` nor [`scheduler`] has a socket, a file or a clock. What must outlive the
 //! process is a few `records`, which `server` writes to a Raft log. Containers are not among them:
-//! after a restart the nodes tell what they have, and the masters ask again.
+//! after a restart or a failover the nodes tell what they have, and the masters ask again.
 
 pub mod keys;
 mod manager;
@@ -23,7 +23,7 @@ mod size;
 mod stories;
 mod web;
 
-pub use server::{Error, serve};
+pub use server::{Error, Surroundings, salvage, serve, serve_in};
 pub use size::Size;
 
 type Result<T, E = howdah_rpc::Exception> = std::result::Result<T, E>;

@@ -10,6 +10,7 @@ use crate::keys;
 use crate::scheduler::Millis;
 use crate::size::{KINDS, Kinds, MOST, Size, thousandths};
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub kinds: Kinds,
     pub smallest: Size,

@@ -38,8 +38,8 @@ import org.apache.hadoop.ipc.RemoteException;
 import org.apache.hadoop.util.VersionInfo;
 
 /**
- * {@code ManyFiles fill|report FILES}: for Apache's NameNode, what the load generator's stand-ins
- * are for Howdah's. {@code fill} saves an image of that many one-block files. {@code report} is
+ * {@code ManyFiles fill|report FILES [NAMENODE]}: for Apache's NameNode, what the load generator's
+ * stand-ins are for Howdah's. {@code fill} saves an image of that many one-block files. {@code report} is
  * three DataNodes that report all the blocks.
  */
 public final class ManyFiles {
@@ -55,6 +55,9 @@ public final class ManyFiles {
     if (args[0].equals("fill")) {
       fill(conf, files);
     } else {
+      if (args.length > 2) {
+        conf.set("fs.defaultFS", "hdfs://" + args[2]);
+      }
       report(conf, files);
     }
     System.exit(0);

@@ -39,6 +39,10 @@ impl Cluster {
         Ok(Self { howdah: lab.howdah()?, here: lab.path(""), conf: conf.into(), own: None })
     }
 
+    pub fn daemons(&self) -> Result<&LocalCluster> {
+        self.own.as_ref().context("the cluster is not this case's own")
+    }
+
     pub fn conf(&self) -> &Path {
         &self.conf
     }

@@ -20,7 +20,7 @@ const CLASSES: &str = "ipc.protobuf.RpcHeaderProtos ipc.protobuf.IpcConnectionCo
     hdfs.protocol.proto.ClientNamenodeProtocolProtos hdfs.protocol.proto.ClientDatanodeProtocolProtos
     yarn.proto.ApplicationClientProtocol yarn.proto.ResourceManagerAdministrationProtocol
     yarn.proto.ApplicationMasterProtocol yarn.proto.ContainerManagementProtocol
-    yarn.proto.MRClientProtocol yarn.proto.YarnSecurityTokenProtos";
+    yarn.proto.MRClientProtocol yarn.proto.YarnSecurityTokenProtos ha.proto.HAServiceProtocolProtos";
 
 /// Our name and Hadoop's, for each service and each message that no other holds.
 const ROOTS: &[(&str, &str)] = &[
@@ -29,6 +29,7 @@ const ROOTS: &[(&str, &str)] = &[
     ("rpc.ConnectionContext", "hadoop.common.IpcConnectionContextProto"),
     ("rpc.Sasl", "hadoop.common.RpcSaslProto"),
     ("rpc.ReplyHeader", "hadoop.common.RpcResponseHeaderProto"),
+    ("ha.HAServiceProtocol", "hadoop.common.HAServiceProtocolService"),
     ("hdfs.ClientProtocol", "hadoop.hdfs.ClientNamenodeProtocol"),
     ("hdfs.ClientDatanodeProtocol", "hadoop.hdfs.ClientDatanodeProtocolService"),
     ("hdfs.ReadBlock", "hadoop.hdfs.OpReadBlockProto"),
@@ -53,13 +54,15 @@ const ROOTS: &[(&str, &str)] = &[
 ];
 
 /// Messages that Howdah reads and never sends, and so may lack required fields.
-const ONLY_READ: &[&str] = &["hdfs.Encryption", "hdfs.Zone"];
+const ONLY_READ: &[&str] =
+    &["hdfs.Encryption", "hdfs.Zone", "ha.TransitionToActive", "ha.TransitionToStandby"];
 
 pub fn cases() -> Vec<Case> {
     // Not `tracker.proto`, which is spoken only between Howdah's own daemons.
     let yarn = ["client.proto", "master.proto", "containers.proto", "history.proto"];
     vec![
         Case::new("rpc", |lab| check(lab, "rpc", &["rpc.proto"])),
+        Case::new("ha", |lab| check(lab, "ha", &["service.proto"])),
         Case::new("hdfs", |lab| check(lab, "hdfs-protocol", &["client.proto", "transfer.proto"])),
         Case::new("yarn", move |lab| check(lab, "yarn-protocol", &yarn)),
     ]

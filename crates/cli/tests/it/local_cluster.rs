@@ -104,7 +104,8 @@ impl Cluster {
     /// A client in this process.
     pub fn hdfs(&self) -> Hdfs {
         let conf = Configuration::from_dir(&self.path(DIR).join("conf")).unwrap();
-        Hdfs::new(&conf, &self.address("nn1", "rpc")).unwrap()
+        let uri = conf.get_raw("fs.defaultFS").unwrap().unwrap().to_string();
+        Hdfs::new(&conf, uri.trim_start_matches("hdfs://")).unwrap()
     }
 
     /// Puts a new file in the home folder, and keeps a local copy of the same name.

@@ -4,10 +4,11 @@
 
 use howdah_conf::Configuration;
 use howdah_hdfs_datanode::keys as datanode;
-use howdah_hdfs_namenode::keys::NAME_DIR;
+use howdah_hdfs_namenode::keys as namenode;
 use howdah_yarn_nodemanager::keys as nodemanager;
 use howdah_yarn_resourcemanager::keys as manager;
 
+use super::groups::addresses;
 use super::ports::NodePorts;
 use super::share::Share;
 use super::{HOST, LocalCluster};
@@ -38,10 +39,9 @@ impl LocalCluster {
     fn member(
         &self,
         conf: &Configuration,
-        (role, index): (Role, usize),
+        (role, id): (Role, String),
         settings: &[(&str, String)],
     ) -> Member {
-        let id = id(role, index);
         let mut daemon = Daemon { role, conf: conf.clone(), options: Vec::new() };
         let common = [(keys::IDENT.name(), id.clone()), (keys::HOME.name(), self.path(""))];
         for (name, value) in settings.iter().chain(&common) {
@@ -55,9 +55,16 @@ impl LocalCluster {
         self.path(&id(role, index))
     }
 
-    pub(super) fn namenode(&self, conf: &Configuration) -> Member {
-        let folder = self.folder(Role::NameNode, 0);
-        self.member(conf, (Role::NameNode, 0), &[(NAME_DIR.name(), folder)])
+    /// The NameNodes or the ResourceManagers of the configuration.
+    pub(super) fn masters(&self, conf: &Configuration, role: Role) -> Result<Vec<Member>> {
+        let (id_key, dir_key) = match role {
+            Role::NameNode => (namenode::MEMBER_ID.name(), namenode::NAME_DIR.name()),
+            _ => (manager::MEMBER_ID.name(), manager::DIR.name()),
+        };
+        let master = |(id, _): (String, String)| {
+            self.member(conf, (role, id.clone()), &[(dir_key, self.path(&id)), (id_key, id)])
+        };
+        Ok(addresses(conf, role)?.into_iter().map(master).collect())
     }
 
     pub(super) fn datanode(&self, conf: &Configuration, index: usize, ports: NodePorts) -> Member {
@@ -68,16 +75,11 @@ impl LocalCluster {
             (datanode::RPC_ADDRESS.name(), rpc),
             (datanode::HTTP_ADDRESS.name(), http),
         ];
-        self.member(conf, (Role::DataNode, index), &settings)
-    }
-
-    pub(super) fn resourcemanager(&self, conf: &Configuration) -> Member {
-        let folder = self.folder(Role::ResourceManager, 0);
-        self.member(conf, (Role::ResourceManager, 0), &[(manager::DIR.name(), folder)])
+        self.member(conf, (Role::DataNode, id(Role::DataNode, index)), &settings)
     }
 
     pub(super) fn historyserver(&self, conf: &Configuration) -> Member {
-        self.member(conf, (Role::HistoryServer, 0), &[])
+        self.member(conf, (Role::HistoryServer, id(Role::HistoryServer, 0)), &[])
     }
 
     /// One of `all`, which share the machine unless the configuration gives their size.
@@ -105,7 +107,7 @@ impl LocalCluster {
                 settings.push((name, share.to_string()));
             }
         }
-        Ok(self.member(conf, (Role::NodeManager, index), &settings))
+        Ok(self.member(conf, (Role::NodeManager, id(Role::NodeManager, index)), &settings))
     }
 
     pub(super) fn recovery_dir(&self, index: usize) -> String {

@@ -2,9 +2,9 @@
 //!
 //! ```text
 //! conf/         for daemons and clients. `up` adds what is missing, and changes nothing
-//! nn1/          the namespace
+//! nn1/, nn2/…   each NameNode's copy of the namespace
 //! dn1/, dn2/…   each DataNode's blocks
-//! rm1/          what the ResourceManager remembers
+//! rm1/, rm2/…   what each ResourceManager remembers
 //! nm1/, nm2/…   each NodeManager's containers, their logs, and what it remembers
 //! ports.json    the ports of each DataNode and NodeManager
 //! logs/, pids/
@@ -12,12 +12,14 @@
 //! ```
 
 mod down;
+mod groups;
 mod members;
 mod neighbours;
 mod ports;
 mod readiness;
 mod share;
 mod site;
+mod site_of_groups;
 mod status;
 mod up;
 

@@ -8,8 +8,10 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use howdah_hdfs_protocol::keys::HTTP_ADDRESS;
-use howdah_yarn_protocol::keys::HISTORY_ADDRESS;
+use howdah_hdfs_protocol::NameService;
+use howdah_hdfs_protocol::keys::{HTTP_ADDRESS, NAME_SERVICES};
+use howdah_yarn_protocol::keys::{HA_ENABLED, HISTORY_ADDRESS};
+use howdah_yarn_protocol::manager_addresses;
 
 use super::site::MANAGER_PORTS;
 use super::{LocalCluster, default_dir, ports};
@@ -55,8 +57,13 @@ impl LocalCluster {
     fn addresses(&self) -> Option<Vec<String>> {
         let conf = self.load().ok()?;
         let mut addresses = Vec::new();
-        if let Ok(member) = howdah_hdfs_namenode::own_member(&conf) {
+        for member in NameService::own(&conf).into_iter().flat_map(|service| service.members) {
             addresses.push(member.rpc_address);
+            addresses.extend(conf.get_if_set(&NAME_SERVICES).ok()?.map(|_| member.http_address));
+        }
+        if conf.get(&HA_ENABLED).ok()? {
+            let all = MANAGER_PORTS.map(|(port, _)| manager_addresses(&conf, port).ok());
+            addresses.extend(all.into_iter().flatten().flatten());
         }
         let manager = MANAGER_PORTS.map(|(port, _)| port.key());
         for key in manager.into_iter().chain([&HTTP_ADDRESS, &HISTORY_ADDRESS]) {

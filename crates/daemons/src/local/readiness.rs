@@ -4,6 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::time::{Duration, Instant};
 
 use howdah_conf::Configuration;
+use howdah_hdfs_protocol::NameService;
 use howdah_hdfs_protocol::proto::get_datanode_report::Which;
 use howdah_hdfs_protocol::proto::{GetDatanodeReport, SafeModeAction, SetSafeMode};
 use howdah_rpc::net::Tcp;
@@ -35,7 +36,7 @@ pub(super) fn ask<T>(
     conf.set(howdah_hdfs_client::keys::RETRY_TIME.name(), 0);
     conf.set(howdah_yarn_client::keys::PATIENCE.name(), 0);
     conf.set(howdah_rpc::keys::CALL_TIMEOUT.name(), "3s");
-    let (address, user) = (howdah_hdfs_namenode::own_member(&conf)?.rpc_address, process_user());
+    let (address, user) = (NameService::own_authority(&conf)?, process_user());
     let network = std::sync::Arc::new(Tcp(Admission::new(&conf)?));
     let clients = Clients {
         hdfs: howdah_hdfs_client::Client::as_user(&conf, &address, &user)?,
@@ -108,6 +109,19 @@ impl<'a> Wait<'a> {
                 Err(obstacle) => self.pause(obstacle).await?,
             }
         }
+    }
+
+    /// Loading a large namespace takes a while, and an election may follow.
+    pub async fn for_group(
+        mut self,
+        clients: &Clients,
+        conf: &Configuration,
+        role: Role,
+    ) -> Result {
+        while let Err(error) = clients.complete_group(conf, role).await {
+            self.pause(Obstacle::NoAnswer(error)).await?;
+        }
+        Ok(())
     }
 
     async fn pause(&mut self, obstacle: Obstacle) -> Result {

@@ -16,14 +16,14 @@ use crate::{Error, JARS_VARIABLE, NODE_JARS_VARIABLE, Result, Role, keys};
 
 const END: &str = "</configuration>";
 const EMPTY: &str = "<?xml version=\"1.0\"?>
-<!-- Change what you like. `howdah up` only adds the settings that are missing. -->
+<!-- Change what you like. `howdah up` only adds the settings that are missing, and those of more masters. -->
 <configuration>
 </configuration>
 ";
 
-const BY_HAND: &str = "For a daemon that is started by hand. `howdah up` gives its own.";
-const QUICKLY: &str = "On one machine, a silent daemon is not behind a slow network.";
-const OFTEN: &str = "On one machine, asking often costs little.";
+pub(super) const BY_HAND: &str = "For a daemon that is started by hand. `howdah up` gives its own.";
+pub(super) const QUICKLY: &str = "On one machine, a silent daemon is not behind a slow network.";
+pub(super) const OFTEN: &str = "On one machine, asking often costs little.";
 
 pub(super) const MANAGER_PORTS: [(Port, &str); 5] = [
     (Port::Client, "The ResourceManager's port for applications."),
@@ -42,7 +42,8 @@ const INSTALLED_JARS: &str = "\
 impl LocalCluster {
     /// Adds the settings that are missing, and gives the whole.
     pub(super) fn configure(&self, nodes: usize, ports: &mut Chooser) -> Result<Configuration> {
-        let site = &mut Missing { conf: &self.load()?, ports, xml: String::new() };
+        let conf = self.load()?;
+        let site = &mut Missing::new(&conf, ports);
         site.add_port(&DEFAULT_FS, "hdfs://", 8020, "The NameNode's port for calls.")?;
         site.add(&TRASH_INTERVAL, "1440", "The trash keeps files for a day.")?;
         self.append("core-site.xml", site)?;
@@ -104,12 +105,21 @@ impl LocalCluster {
     }
 
     /// Adds to a file what has been found missing since the last one.
-    fn append(&self, name: &str, site: &mut Missing) -> Result {
+    pub(super) fn append(&self, name: &str, site: &mut Missing) -> Result {
         let (path, xml) = (self.conf_dir().join(name), std::mem::take(&mut site.xml));
         if xml.is_empty() {
             return Ok(());
         }
         let mut text = read_if_there(&path)?.unwrap_or(EMPTY.into());
+        for name in std::mem::take(&mut site.outdated) {
+            // One that is spelt otherwise stays, and the later one outranks it.
+            if let Some((before, after)) = text.split_once(&format!("<name>{name}</name>"))
+                && let Some((before, _)) = before.rsplit_once("<property>")
+                && let Some((_, after)) = after.split_once("</property>")
+            {
+                text = [before.trim_end_matches(' '), after.trim_prefix("\n")].concat();
+            }
+        }
         let end = text.rfind(END).ok_or_else(|| {
             Error::new(format!("cannot add settings to {}; end it with {END}", path.display()))
         })?;
@@ -137,13 +147,24 @@ fn mapred_site(site: &mut Missing) -> Result {
 }
 
 /// Gathers the properties that `conf` lacks.
-struct Missing<'a> {
-    conf: &'a Configuration,
-    ports: &'a mut Chooser,
+pub(super) struct Missing<'a> {
+    pub conf: &'a Configuration,
+    pub ports: &'a mut Chooser,
     xml: String,
+    /// The names of those that take the place of others.
+    outdated: Vec<String>,
 }
 
-impl Missing<'_> {
+impl<'a> Missing<'a> {
+    pub fn new(conf: &'a Configuration, ports: &'a mut Chooser) -> Self {
+        Self { conf, ports, xml: String::new(), outdated: Vec::new() }
+    }
+
+    pub fn replace(&mut self, name: &str, value: &str, why: &str) {
+        self.outdated.push(name.into());
+        self.push(name, value, why);
+    }
+
     fn add<T: Value>(&mut self, key: &Key<T>, value: &str, why: &str) -> Result {
         if self.conf.get_if_set(key)?.is_none() {
             self.push(key.name(), value, why);
@@ -160,7 +181,7 @@ impl Missing<'_> {
     }
 
     /// For keys that have had no other name. Many are read only by Java.
-    fn add_named(&mut self, settings: &[(&str, &str, &str)]) -> Result {
+    pub fn add_named(&mut self, settings: &[(&str, &str, &str)]) -> Result {
         for (name, value, why) in settings {
             if self.conf.get_raw(name)?.is_none() {
                 self.push(name, value, why);

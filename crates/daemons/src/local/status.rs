@@ -3,9 +3,9 @@
 use std::fmt;
 
 use howdah_conf::Configuration;
-use howdah_hdfs_protocol::proto::{GetHaServiceState, HaState};
+use howdah_ha::proto::ServiceState;
+use howdah_hdfs_protocol::NameService;
 use howdah_yarn_protocol::keys::HISTORY_ADDRESS;
-use howdah_yarn_protocol::proto::GetClusterMetrics;
 use howdah_yarn_protocol::{Port, manager_addresses};
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use super::members::{Member, YARN_HOST};
 use super::ports::{self, NodePorts};
 use super::readiness::ask;
 use super::{HOST, LocalCluster};
-use crate::{Error, Result};
+use crate::{Error, Result, Role};
 
 const COLUMNS: [&str; 6] = ["role", "id", "pid", "state", "rpc", "http"];
 
@@ -36,19 +36,35 @@ impl LocalCluster {
         Ok(Status(daemons))
     }
 
-    fn hdfs_status(&self, conf: &Configuration, nodes: &[NodePorts]) -> Result<Vec<Value>> {
-        let own = howdah_hdfs_namenode::own_member(conf)?;
-        let mut namenode =
-            describe(&self.namenode(conf), &own.rpc_address, Some(&own.http_address))?;
-        if !namenode["pid"].is_null() {
-            let answer = ask(conf, async |clients| clients.hdfs.call(&GetHaServiceState {}).await)?;
-            namenode["state"] = json!(match answer.map(|answer| answer.state()) {
-                Ok(HaState::Active) => "active",
-                Ok(_) => "standby",
-                Err(_) => "unresponsive",
-            });
+    /// `addresses` has those of each master for calls and for the web.
+    fn masters_status(
+        &self,
+        conf: &Configuration,
+        role: Role,
+        addresses: impl Iterator<Item = (String, String)>,
+    ) -> Result<Vec<Value>> {
+        let mut daemons = Vec::new();
+        for (member, (rpc, http)) in self.masters(conf, role)?.iter().zip(addresses) {
+            let mut daemon = describe(member, &rpc, Some(&http))?;
+            if !daemon["pid"].is_null() {
+                let state = ask(conf, async |clients| {
+                    Result::Ok(clients.masters(conf, role)?.state(&member.id).await)
+                })??;
+                daemon["state"] = json!(match state {
+                    Ok(ServiceState::Active) => "active",
+                    Ok(_) => "standby",
+                    Err(_) => "unresponsive",
+                });
+            }
+            daemons.push(daemon);
         }
-        let mut daemons = vec![namenode];
+        Ok(daemons)
+    }
+
+    fn hdfs_status(&self, conf: &Configuration, nodes: &[NodePorts]) -> Result<Vec<Value>> {
+        let members = NameService::own(conf)?.members.into_iter();
+        let addresses = members.map(|member| (member.rpc_address, member.http_address));
+        let mut daemons = self.masters_status(conf, Role::NameNode, addresses)?;
         for (index, &ports) in nodes.iter().enumerate() {
             let [transfer, rpc, http] = ports.map(|port| format!("{HOST}:{port}"));
             let mut datanode = describe(&self.datanode(conf, index, ports), &rpc, Some(&http))?;
@@ -59,14 +75,10 @@ impl LocalCluster {
     }
 
     fn yarn_status(&self, conf: &Configuration, nodes: &[NodePorts]) -> Result<Vec<Value>> {
-        let address = |port| manager_addresses(conf, port).map(|all| all.join(","));
-        let (rpc, http) = (address(Port::Client)?, address(Port::Web)?);
-        let mut manager = describe(&self.resourcemanager(conf), &rpc, Some(&http))?;
-        if !manager["pid"].is_null() {
-            let answer = ask(conf, async |clients| clients.yarn.call(&GetClusterMetrics {}).await)?;
-            manager["state"] = json!(if answer.is_ok() { "active" } else { "unresponsive" });
-        }
-        let mut daemons = vec![manager];
+        let (rpc, http) =
+            (manager_addresses(conf, Port::Client)?, manager_addresses(conf, Port::Web)?);
+        let mut daemons =
+            self.masters_status(conf, Role::ResourceManager, rpc.into_iter().zip(http))?;
         for (index, ports) in nodes.iter().enumerate() {
             let [shuffle, rpc, http] = ports.map(|port| format!("{YARN_HOST}:{port}"));
             let mut node = describe(&self.nodemanager(conf, index, nodes)?, &rpc, Some(&http))?;

@@ -5,14 +5,16 @@ use std::path::Path;
 
 use howdah_conf::Configuration;
 use howdah_hdfs_datanode::keys::DATA_DIRS;
+use howdah_hdfs_protocol::NameService;
 use howdah_yarn_protocol::{Port, manager_addresses};
 
+use super::groups::{ROLES, addresses};
 use super::members::{Member, id};
 use super::ports::{self, Chooser, NodePorts, Ports};
 use super::readiness::{Wait, ask};
 use super::{LocalCluster, default_dir, neighbours};
 use crate::workers::quote;
-use crate::{Daemon, Error, Result, Role, variable};
+use crate::{Error, Result, Role, variable};
 
 const DEFAULT_NODES: usize = 3;
 pub(super) const MAX_NODES: usize = 100;
@@ -21,7 +23,9 @@ const NODEMANAGER_PORTS: NodePorts = [13562, 8041, 8042];
 
 impl LocalCluster {
     /// Makes the cluster if it is new, and starts it. Gives what to tell the user.
-    pub fn up(&self, nodes: Option<usize>) -> Result<String> {
+    pub fn up(&self, nodes: Option<usize>, masters: Option<usize>) -> Result<String> {
+        howdah_ha::check_size(masters.unwrap_or(1))
+            .map_err(|accepted| Error::new(format!("--masters takes {accepted}")))?;
         if nodes.is_some_and(|nodes| !(1..=MAX_NODES).contains(&nodes)) {
             return Err(Error::new(format!("--nodes takes a number from 1 to {MAX_NODES}")));
         }
@@ -30,15 +34,31 @@ impl LocalCluster {
         let (mut chooser, known) = (Chooser::default(), ports::read(&self.dir)?);
         let nodes = self.count_nodes(nodes, known.datanodes.len())?;
         chooser.spoken_for = self.ports_spoken_for(neighbours::list());
-        let conf = &self.configure(nodes, &mut chooser)?;
+        let had = addresses(&self.configure(nodes, &mut chooser)?, Role::NameNode)?.len();
+        if masters.is_some_and(|masters| masters < had) {
+            return Err(Error::new(format!(
+                "the cluster has {had} masters; leave out --masters, or see the manual on removing one"
+            )));
+        }
+        // It outlasts a run that is cut short.
+        let growing = self.dir.join("growing");
+        if masters > Some(had) {
+            std::fs::write(&growing, "").map_err(Error::io("write", &growing))?;
+        }
+        let conf = &self.configure_groups(masters.unwrap_or(1), &mut chooser)?;
 
         // They go first. If another cluster has their ports, new nodes would join that one.
-        let namenode = self.namenode(conf);
-        if !namenode.daemon.is_running()? {
-            self.format_if_new(&namenode.daemon, nodes)?;
-        }
-        let mut members = vec![namenode, self.resourcemanager(conf)];
+        let mut members = self.masters(conf, Role::NameNode)?;
+        self.format_if_new(&members, nodes)?;
+        members.extend(self.masters(conf, Role::ResourceManager)?);
+        let first_node = members.len();
         self.start_together(&members)?;
+        ask(conf, async |clients| {
+            for role in ROLES {
+                Wait::new(&members).for_group(clients, conf, role).await?;
+            }
+            Result::Ok(())
+        })??;
 
         let ports = self.place_nodes(conf, known, nodes, &mut chooser)?;
         for index in 0..nodes {
@@ -46,7 +66,17 @@ impl LocalCluster {
             members.push(self.nodemanager(conf, index, &ports.nodemanagers)?);
         }
         members.push(self.historyserver(conf));
-        self.start_together(&members[2..])?;
+        // DataNodes learn of new masters by themselves. The others must start again, and a
+        // NodeManager leaves its containers running only if it is killed.
+        if growing.exists() {
+            for Member { daemon, .. } in &members[first_node..] {
+                if daemon.role != Role::DataNode && daemon.is_running()? {
+                    daemon.pid_file()?.kill()?;
+                }
+            }
+            std::fs::remove_file(&growing).map_err(Error::io("remove", &growing))?;
+        }
+        self.start_together(&members[first_node..])?;
         let unfit = ask(conf, async |clients| {
             Wait::new(&members).for_writes(clients, conf, &ports.datanodes).await?;
             Wait::new(&members).for_jobs(clients, &ports.nodemanagers).await
@@ -114,9 +144,12 @@ impl LocalCluster {
         }
     }
 
-    fn format_if_new(&self, namenode: &Daemon, nodes: usize) -> Result {
-        if howdah_hdfs_namenode::is_formatted(&namenode.conf)? {
-            return Ok(());
+    /// The first is enough, as the others fill their folders from it.
+    fn format_if_new(&self, namenodes: &[Member], nodes: usize) -> Result {
+        for Member { daemon, .. } in namenodes {
+            if daemon.is_running()? || howdah_hdfs_namenode::is_formatted(&daemon.conf)? {
+                return Ok(());
+            }
         }
         let holds_data = |id: &String| self.dir.join(id).join("current").exists();
         match (0..nodes).map(|index| id(Role::DataNode, index)).find(holds_data) {
@@ -125,12 +158,12 @@ impl LocalCluster {
                 for folder in self.dir.ancestors().skip(1) {
                     let _ = File::open(folder).and_then(|folder| folder.sync_all());
                 }
-                namenode.format().map(drop)
+                namenodes[0].daemon.format().map(drop)
             }
             Some(id) => Err(Error::new(format!(
                 "{} holds no namespace, but {} holds the data of one; put the NameNode's folder back, \
-                 or give a new --dir to start afresh",
-                self.folder(Role::NameNode, 0),
+                 restore a backup with `hdfs namenode -restore`, or give a new --dir to start afresh",
+                self.path(&namenodes[0].id),
                 self.path(&id)
             ))),
         }
@@ -144,6 +177,14 @@ impl LocalCluster {
             format!("{text}\nTo have new ports chosen, delete {keys} from the files in {conf_dir}.")
         };
         Error::new(match (daemon.role, text.contains("cannot listen on")) {
+            (Role::NameNode | Role::ResourceManager, true)
+                if addresses(&daemon.conf, daemon.role).is_ok_and(|all| all.len() > 1) =>
+            {
+                format!(
+                    "{id}: {text}\nFree that port, or change {id}'s address in {}.",
+                    self.path("conf")
+                )
+            }
             (Role::NameNode, true) => new_ports("fs.defaultFS and dfs.namenode.http-address"),
             (Role::ResourceManager, true) => new_ports("the yarn.resourcemanager addresses"),
             (Role::HistoryServer, true) => new_ports("mapreduce.jobhistory.address"),
@@ -151,21 +192,25 @@ impl LocalCluster {
                 "{id}: {text}\n`howdah up` sets {data_key} itself. To have {id} start empty, move {} away.",
                 self.path(id)
             ),
-            (Role::DataNode | Role::NodeManager, _) => format!("{id}: {text}"),
-            _ => text,
+            (Role::HistoryServer, _) => text,
+            _ => format!("{id}: {text}"),
         })
     }
 
     fn greeting(&self, conf: &Configuration, nodes: usize, unfit: &[String]) -> Result<String> {
-        let (member, conf_dir) = (howdah_hdfs_namenode::own_member(conf)?, self.conf_dir());
+        let (masters, conf_dir) = (addresses(conf, Role::NameNode)?.len(), self.conf_dir());
         let plural = if nodes == 1 { "" } else { "s" };
         let mut text = format!(
             "HDFS is up at hdfs://{}, with {nodes} DataNode{plural}. Its data is in {}.\n\
              YARN is up at {}, with {nodes} NodeManager{plural}.\n",
-            member.rpc_address,
+            NameService::own_authority(conf)?,
             self.dir.display(),
             manager_addresses(conf, Port::Client)?.join(",")
         );
+        if masters > 1 {
+            let spare = (masters - 1) / 2;
+            text += &format!("Each has {masters} masters, and survives the loss of {spare}.\n");
+        }
         text.extend(unfit.iter().map(|line| format!("{line}\n")));
         let replication = conf.get(&howdah_hdfs_protocol::keys::REPLICATION)?;
         if replication < nodes.min(3) {

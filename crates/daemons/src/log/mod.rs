@@ -94,8 +94,8 @@ impl Subscriber for Logs {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         let lowest = match metadata.target() {
             target if target.starts_with("howdah") || target == AUDIT_TARGET => Level::INFO,
-            // It warns when a clean stop overtakes the news of a write.
-            "openraft::raft" => Level::ERROR,
+            // It warns of every failed call. The consensus crate says what matters, once.
+            target if target.starts_with("openraft") => return false,
             _ => Level::WARN,
         };
         metadata.is_event() && *metadata.level() <= lowest

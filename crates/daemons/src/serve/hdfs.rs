@@ -36,22 +36,21 @@ pub(super) async fn namenode(
     tracing::info!("taking calls at {}, and the web at {}", node.rpc_address(), web.address());
     let (role, shown, leader) = (howdah_hdfs_web::Role::NameNode, node.clone(), node.clone());
     let beans = Arc::new(move || shown.beans());
-    tokio::spawn(howdah_hdfs_web::serve(conf.clone(), network, web, role, beans)?);
+    let member = node.clone();
+    let members = Arc::new(move || member.members());
+    tokio::spawn(howdah_hdfs_web::serve(conf.clone(), network, web, role, beans, members)?);
     tokio::spawn(Emptier::new(conf)?.run(move || leader.is_active()));
-    let is_lone = NameService::own(conf)?.members.len() == 1;
     // To lead, it must write to its log. So the starter hears of a disk that is still full.
     let leading = async {
-        while is_lone && !node.is_active() {
+        while node.is_alone() && !node.is_active() {
             tokio::time::sleep(POLL_TIME).await;
         }
     };
     tokio::select! {
-        error = node.run() => return Err(error.into()),
+        error = node.run() => Err(error.into()),
         never = announce(leading, ready) => never,
-        () = stop => {}
+        () = async { stop.await; node.stop().await } => Ok(()),
     }
-    node.stop().await;
-    Ok(())
 }
 
 pub(super) async fn datanode(
@@ -66,7 +65,16 @@ pub(super) async fn datanode(
         let node = Arc::new(DataNode::start(conf, network.clone(), web.address().port()).await?);
         let (role, shown) = (howdah_hdfs_web::Role::DataNode, node.clone());
         let beans = Arc::new(move || shown.beans());
-        tokio::spawn(howdah_hdfs_web::serve(conf.clone(), network.clone(), web, role, beans)?);
+        let reporter = node.clone();
+        let known = Arc::new(move || reporter.namenodes());
+        tokio::spawn(howdah_hdfs_web::serve(
+            conf.clone(),
+            network.clone(),
+            web,
+            role,
+            beans,
+            known,
+        )?);
         let namenodes = NameService::own(conf)?;
         let joining = async {
             let registration = registration(&node, &*network, &namenodes);
@@ -109,6 +117,7 @@ async fn registration(
                 }
                 tokio::time::sleep(POLL_TIME).await;
             }
+            break;
         }
     }
     None

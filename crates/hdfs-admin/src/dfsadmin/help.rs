@@ -13,6 +13,11 @@ pub(super) const COMMANDS: &[(&str, &str)] = &[
          and gives those blocks up.",
     ),
     ("-saveNamespace", "Writes an image of the namespace, so that the next start is quick."),
+    (
+        "-fetchImage <local directory>",
+        "Backs up the namespace as it is now, while it serves. `hdfs namenode -restore` takes\n\
+         the file. Howdah only.",
+    ),
     ("-refreshNodes", "Reads the files of dfs.hosts and dfs.hosts.exclude again."),
     (
         "-decommission <node>",

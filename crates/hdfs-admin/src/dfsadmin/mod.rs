@@ -4,7 +4,6 @@ mod help;
 mod quota;
 mod report;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use howdah_conf::Configuration;
@@ -12,10 +11,9 @@ use howdah_fs::Path;
 use howdah_hdfs_client::Client;
 use howdah_hdfs_protocol::NameService;
 use howdah_hdfs_protocol::proto::*;
-use howdah_rpc::net::Tcp;
-use howdah_rpc::{Identity, Request};
-use howdah_security::Admission;
+use howdah_rpc::Request;
 
+use crate::haadmin::{masters, plain_client};
 use crate::{Result, authority, complain, fail, is_help, say};
 
 const SAFE_MODE_POLL: Duration = Duration::from_millis(250);
@@ -82,6 +80,10 @@ async fn dispatch(conf: &Configuration, name: &str, args: &[&str]) -> Result<u8>
                 })
             })
             .await;
+        }
+        ("fetchImage", [folder]) => {
+            let image = masters(conf, None)?.fetch_image(folder.as_ref()).await?;
+            say(format_args!("Saved the namespace in {}", image.display()))?
         }
         ("refreshNodes", []) => {
             return on_each_namenode(conf, name, "for", async |client| {
@@ -158,7 +160,5 @@ async fn ask_datanode<R: Request>(
     address: &str,
     request: &R,
 ) -> Result<R::Response> {
-    let identity = Identity::new(&howdah_security::current_user(), fastrand::u128(..));
-    let network = Arc::new(Tcp(Admission::new(conf)?));
-    Ok(howdah_rpc::Client::new(conf, network, address, identity)?.call(request).await?)
+    Ok(plain_client(conf, address)?.call(request).await?)
 }

@@ -4,7 +4,8 @@
 //! `delete`, 64 clients with a connection each make COUNT calls in all. `write` and `read` move
 //! COUNT bytes in four files at once. `await` fails unless COUNT DataNodes serve.
 //! `check` fails unless the namespace takes changes, and then looks at COUNT of the files that
-//! `fill` made. `save` has an image written.
+//! `fill` made. `save` has an image written. `probe` makes the folder that each line of its input
+//! names, and then prints a line.
 //! `fill` and `report` are in `stand_ins`; `disk`, `direct`, `loopback` and `echo` in `bounds`.
 
 mod bounds;
@@ -71,6 +72,13 @@ async fn main() -> Result {
             }
         }
         "check" => stand_ins::check(&Client::new(&conf, authority)?, count).await?,
+        "probe" => {
+            let client = Client::new(&conf, authority)?;
+            for path in std::io::stdin().lines() {
+                client.mkdirs(&path?).await?;
+                println!();
+            }
+        }
         "save" => _ = Client::new(&conf, authority)?.call(&SaveNamespace::default()).await?,
         "disk" | "direct" => bounds::disk(count, work == "direct")?,
         "echo" => bounds::echo(count).await?,

@@ -64,6 +64,7 @@ impl StandIn {
                     storages: disks(),
                     xceiver_count: 0,
                     wait_millis: 3000,
+                    heard_serial: None,
                 })
                 .await
                 .is_ok()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use howdah_hdfs_protocol::proto::{Block, Commands, Copy, Recovery};
-use tokio::sync::Semaphore;
+use tokio::sync::{RwLock, Semaphore};
 
 use super::{Link, recovery};
 use crate::replica::Replica;
@@ -45,6 +45,8 @@ impl Lane {
 /// Shared by the links to all members.
 pub struct Executor {
     highest_term: AtomicU64,
+    /// Shared by the deletions that have passed the check of their term.
+    deleting: RwLock<()>,
     deletions: Lane,
     copies: Lane,
     recoveries: Lane,
@@ -54,6 +56,7 @@ impl Default for Executor {
     fn default() -> Self {
         Self {
             highest_term: AtomicU64::new(0),
+            deleting: RwLock::new(()),
             deletions: Lane::new(4),
             copies: Lane::new(8),
             recoveries: Lane::new(32),
@@ -61,15 +64,27 @@ impl Default for Executor {
     }
 }
 
+impl Executor {
+    /// Returns once no order of an earlier term can delete anything more.
+    pub async fn enter(&self, term: u64) {
+        self.highest_term.fetch_max(term, SeqCst);
+        drop(self.deleting.write().await);
+    }
+}
+
 impl Link {
     pub(super) fn obey(self: &Arc<Self>, session: u64, commands: Commands) {
-        let (executor, Some(term)) = (&self.executor, commands.term) else { return };
+        let (executor, Some(term)) = (&self.executor, commands.term) else {
+            return self.tell_of(commands.members, false);
+        };
         if executor.highest_term.fetch_max(term, SeqCst) > term {
             return tracing::debug!(
                 "ignored the NameNode at {}, whose term {term} is over",
                 self.client.address()
             );
         }
+        // A NameNode that numbers no answers names no members either.
+        self.tell_of(commands.members, commands.serial.is_some());
         for blocks in commands.deletions.chunks(DELETIONS_PER_JOB) {
             if !executor.deletions.start(self.clone().delete(term, blocks.into())) {
                 blocks.iter().for_each(|block| self.report_as_it_is(block));
@@ -92,13 +107,13 @@ impl Link {
         let work = async move || {
             for block in &blocks {
                 // A new leader may have come while this waited.
-                let in_office = link.executor.highest_term.load(SeqCst) == term;
-                match in_office.then(|| link.node.store.delete(block.id, block.generation_stamp)) {
-                    Some(Ok(())) => continue,
-                    Some(Err(error)) => {
-                        tracing::debug!("did not delete blk_{}: {error}", block.id.cast_signed())
-                    }
-                    None => {}
+                let _deleting = link.executor.deleting.read().await;
+                if link.executor.highest_term.load(SeqCst) == term {
+                    let Err(error) = link.node.store.delete(block.id, block.generation_stamp).await
+                    else {
+                        continue;
+                    };
+                    tracing::debug!("did not delete blk_{}: {error}", block.id.cast_signed());
                 }
                 link.report_as_it_is(block);
             }
@@ -138,7 +153,7 @@ impl Link {
     }
 
     fn report_failed_copy(&self, id: u64) {
-        self.feed().add(|changes| _ = changes.failed_copies.insert(id));
+        self.feed.add(|changes| _ = changes.failed_copies.insert(id));
     }
 
     async fn recover(self: Arc<Self>, session: u64, recovery: Recovery) {

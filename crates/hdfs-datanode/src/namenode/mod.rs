@@ -1,42 +1,42 @@
 //! Keeping each NameNode informed, as `datanode.proto` lays down.
 
 mod commands;
+mod links;
 mod recovery;
 mod report;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use howdah_hdfs_protocol::exceptions::UNREGISTERED_NODE;
-use howdah_hdfs_protocol::proto::{Handshake, Heartbeat, Identity, Register};
+use howdah_hdfs_protocol::proto::{
+    Handshake, Heartbeat, Identity, NameNodeAddress, Register, Session,
+};
 use howdah_rpc::{Class, Client, ClientError, Request};
-use tokio::task::JoinSet;
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use crate::storage::Feed;
 use crate::{Error, Node, VERSION, lock};
 use commands::Executor;
-
-/// Talks to every member. It ends when all of them belong to another cluster.
-pub async fn run(node: &Arc<Node>, namenodes: Vec<Client>) -> Error {
-    let executor = Arc::new(Executor::default());
-    let foreign: Arc<[AtomicBool]> = namenodes.iter().map(|_| AtomicBool::new(false)).collect();
-    let mut links = JoinSet::new();
-    for (member, client) in namenodes.into_iter().enumerate() {
-        let link =
-            Arc::new(Link { node: node.clone(), client, member, executor: executor.clone() });
-        links.spawn(link.keep_up(foreign.clone()));
-    }
-    links.join_next().await.expect("there is a NameNode").expect("a link does not panic")
-}
+pub use links::run;
 
 /// The way to one member.
 struct Link {
     node: Arc<Node>,
+    id: String,
     client: Client,
-    member: usize,
+    feed: Arc<Feed>,
     executor: Arc<Executor>,
+    /// Whether the last heartbeat was answered.
+    is_registered: AtomicBool,
+    /// Set while the member is of another cluster.
+    foreign: Mutex<Option<Error>>,
+    /// The group, as this member has just told of it, and whether it leads.
+    told: Mutex<Option<(Vec<NameNodeAddress>, bool)>>,
+    /// Told when one of those two has changed.
+    news: Arc<Notify>,
 }
 
 /// Why a session has ended, or not begun.
@@ -78,23 +78,21 @@ impl Backoff {
 }
 
 impl Link {
-    fn feed(&self) -> &Feed {
-        &self.node.store.feeds[self.member]
-    }
-
-    async fn keep_up(self: Arc<Self>, foreign: Arc<[AtomicBool]>) -> Error {
+    async fn keep_up(self: Arc<Self>) {
         let (address, mut backoff) = (self.client.address(), Backoff::new());
         loop {
             let cause = match self.register().await {
                 Ok(session) => {
-                    foreign[self.member].store(false, SeqCst);
+                    *lock(&self.foreign) = None;
                     tracing::info!("registered with the NameNode at {address}");
                     let began = Instant::now();
                     let Err(cause) = tokio::select! {
+                        biased;
                         ended = self.report(session) => ended,
                         ended = self.beat(session) => ended,
                     };
-                    self.feed().close();
+                    self.feed.close();
+                    self.is_registered.store(false, SeqCst);
                     if began.elapsed() > Backoff::LONGEST {
                         backoff = Backoff::new();
                     }
@@ -118,11 +116,10 @@ impl Link {
                         theirs: name(&theirs),
                         ours,
                     };
-                    foreign[self.member].store(true, SeqCst);
-                    if foreign.iter().all(|member| member.load(SeqCst)) {
-                        return error;
-                    }
-                    backoff.pause(address, error.to_string()).await;
+                    let cause = error.to_string();
+                    *lock(&self.foreign) = Some(error);
+                    self.news.notify_one();
+                    backoff.pause(address, cause).await;
                 }
             }
         }
@@ -154,20 +151,27 @@ impl Link {
             Err(ClientError::Remote(it)) if !it.is(Class::RETRIABLE) => Some(it.message.clone()),
             _ => None,
         };
-        Ok(answer?.session)
+        let Session { session, term } = answer?;
+        if let Some(term) = term {
+            self.executor.enter(term).await;
+        }
+        Ok(session)
     }
 
     /// Tries a call until it succeeds, or the session is over.
     async fn insist<R: Request>(&self, request: impl Fn() -> R) -> Result<R::Response, Break> {
-        let mut backoff = None;
+        let (mut backoff, mut attempt) = (None, self.client.begin());
         loop {
-            let cause = match self.client.call(&request()).await {
+            let answer = self.client.attempt(attempt, &request()).await;
+            attempt = attempt.again();
+            let cause = match answer {
                 Ok(response) => return Ok(response),
                 Err(ClientError::Remote(exception)) if exception.is(UNREGISTERED_NODE) => {
                     return Err(Break::Failed(exception.into()));
                 }
                 Err(error) => error.to_string(),
             };
+            self.is_registered.store(false, SeqCst);
             backoff.get_or_insert_with(Backoff::new).pause(self.client.address(), cause).await;
         }
     }
@@ -175,14 +179,18 @@ impl Link {
     async fn beat(self: &Arc<Self>, session: u64) -> Result<!, Break> {
         let (node, wait_millis) =
             (&self.node, self.node.settings.heartbeat_interval.as_millis() as u32);
-        let heartbeat = || Heartbeat {
-            session,
-            storages: node.storage_reports(),
-            xceiver_count: node.xceiver_count(),
-            wait_millis,
-        };
+        let mut heard_serial = Some(0);
         loop {
+            let heartbeat = || Heartbeat {
+                session,
+                storages: node.storage_reports(),
+                xceiver_count: node.xceiver_count(),
+                wait_millis,
+                heard_serial,
+            };
             let commands = self.insist(heartbeat).await?;
+            heard_serial = commands.serial;
+            self.is_registered.store(true, SeqCst);
             node.store.metrics.heartbeats.add(1);
             self.obey(session, commands);
         }

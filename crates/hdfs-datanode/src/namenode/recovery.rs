@@ -52,6 +52,9 @@ pub async fn lead(
     let explain =
         |cause: &str, failures: Vec<String>| [vec![cause.to_owned()], failures].concat().join("; ");
     let all_answered = failures.is_empty() && !recovery.nodes.is_empty();
+    // A power cut takes even the files of a block that was flushed and never synced.
+    let is_gone = all_answered && recovery.has_every_writer() && replicas.is_empty();
+    let known_bytes = if is_gone { 0 } else { known_bytes };
     let length_bytes = match recovery
         .truncate_to_bytes
         .map_or_else(|| settle(&replicas, known_bytes, all_answered), Ok)

@@ -42,7 +42,7 @@ impl Draft {
 impl Link {
     pub(super) async fn report(&self, session: u64) -> Result<!, Break> {
         let (store, mut draft) = (&self.node.store, Draft::default());
-        self.feed().open();
+        self.feed.open();
         for (id, replica) in (0..SHARDS).flat_map(|shard| store.shard(shard)) {
             draft.add(id, &replica, replica.reported_state());
             self.send_if_full(&mut draft, session).await?;
@@ -50,7 +50,7 @@ impl Link {
         self.send(Report { ends_full_report: true, ..draft.take(store, session) }).await?;
         store.metrics.full_reports.add(1);
         loop {
-            let changes = self.feed().take().await.ok_or(Break::FullReportDue)?;
+            let changes = self.feed.take().await.ok_or(Break::FullReportDue)?;
             for ((id, volume), stamp) in changes.replicas {
                 let found = store.get(id);
                 if found.is_none_or(|replica| replica.volume != volume) {

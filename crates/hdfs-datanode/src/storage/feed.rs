@@ -4,7 +4,7 @@
 //! overtake each other, and many to one replica cost one line.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::Notify;
 
@@ -25,6 +25,23 @@ pub struct Feed {
     /// `None` while a full report is due.
     changes: Mutex<Option<Changes>>,
     grown: Notify,
+}
+
+/// One feed for each NameNode, for as long as its link holds it.
+#[derive(Default)]
+pub struct Feeds(Mutex<Vec<Weak<Feed>>>);
+
+impl Feeds {
+    pub fn add(&self) -> Arc<Feed> {
+        let (feed, mut all) = (Arc::default(), lock(&self.0));
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&feed));
+        feed
+    }
+
+    pub fn each(&self, act: impl Fn(&Feed)) {
+        lock(&self.0).iter().filter_map(Weak::upgrade).for_each(|feed| act(&feed));
+    }
 }
 
 impl Feed {

@@ -1,16 +1,15 @@
 //! A replica's two files. One has just the data. The meta file has the number 1 in two bytes,
 //! the kind of CRC in one, the chunk size in four, and then a CRC for each chunk.
 
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use howdah_hdfs_protocol::checksum::Checksum;
 use howdah_hdfs_protocol::proto::ChecksumSpec;
 
 use crate::crc::Joiner;
+use crate::host::{Host, HostFile};
 use crate::invalid;
 use crate::replica::{Replica, State};
 
@@ -37,21 +36,25 @@ pub fn is_damage(error: &io::Error) -> bool {
 }
 
 pub struct Files {
-    pub data: File,
-    pub meta: File,
+    pub data: Box<dyn HostFile>,
+    pub meta: Box<dyn HostFile>,
     pub checksum: Checksum,
 }
 
 impl Files {
-    pub fn create([data, meta]: &[PathBuf; 2], checksum: Checksum) -> io::Result<Self> {
-        let files = Self { data: File::create(data)?, meta: File::create(meta)?, checksum };
+    pub fn create(
+        host: &dyn Host,
+        [data, meta]: &[PathBuf; 2],
+        checksum: Checksum,
+    ) -> io::Result<Self> {
+        let files = Self { data: host.create(data)?, meta: host.create(meta)?, checksum };
         let [a, b, c, d] = checksum.spec().bytes_per_checksum.to_be_bytes();
         files.meta.write_all_at(&[0, 1, checksum.kind() as u8, a, b, c, d], 0)?;
         Ok(files)
     }
 
-    pub fn open([data, meta]: &[PathBuf; 2], write: bool) -> io::Result<Self> {
-        let open = |path| File::options().read(true).write(write).open(path);
+    pub fn open(host: &dyn Host, [data, meta]: &[PathBuf; 2], write: bool) -> io::Result<Self> {
+        let open = |path| host.open(path, write);
         let (data, meta, mut header) = (open(data)?, open(meta)?, [0; HEADER_BYTES as usize]);
         meta.read_exact_at(&mut header, 0)?;
         if header == [0; HEADER_BYTES as usize] {
@@ -103,13 +106,12 @@ impl Files {
         let (checksum, chunk_bytes) = (self.checksum, self.checksum.chunk_bytes());
         let chunks = self
             .meta
-            .metadata()?
-            .len()
+            .length_bytes()?
             .saturating_sub(HEADER_BYTES)
             .checked_div(checksum.sums_bytes(1));
         let covered_bytes =
             chunks.map_or(u64::MAX, |chunks| chunks.saturating_mul(chunk_bytes as u64));
-        let length_bytes = self.data.metadata()?.len().min(covered_bytes);
+        let length_bytes = self.data.length_bytes()?.min(covered_bytes);
         let (mut data, mut sums) = (Vec::new(), Vec::new());
         for piece in self.pieces(0..length_bytes) {
             data.resize((piece.end - piece.start) as usize, 0);
@@ -216,6 +218,7 @@ mod tests {
     use howdah_conf::Configuration;
 
     use super::*;
+    use crate::host::RealHost;
 
     #[test]
     fn a_power_cut_in_an_append_or_truncation_keeps_the_old_bytes() {
@@ -229,10 +232,11 @@ mod tests {
             sums
         };
         let survivor = |data: &[u8], sums: &[u8]| {
-            let files = Files::create(&paths, checksum).unwrap();
+            let files = Files::create(&RealHost, &paths, checksum).unwrap();
             files.data.write_all_at(data, 0).unwrap();
             files.meta.write_all_at(sums, HEADER_BYTES).unwrap();
-            let (length, crc) = Files::open(&paths, false).unwrap().sound_prefix().unwrap();
+            let (length, crc) =
+                Files::open(&RealHost, &paths, false).unwrap().sound_prefix().unwrap();
             assert_eq!(crc, checksum.crc(&data[length as usize / 512 * 512..length as usize]));
             length as usize
         };

@@ -1,15 +1,16 @@
 //! Whose a data folder is: its lock, and its `VERSION` file.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use howdah_hdfs_protocol::proto::Identity;
 
 use crate::Error;
+use crate::host::{Host, HostFile};
 
 const FORMAT_VERSION: u32 = 1;
+/// No file of ours that is read whole comes near it.
+const MAX_TEXT_BYTES: u64 = 64 << 10;
 pub const VERSION_FILE: &str = "current/VERSION";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,17 +52,17 @@ impl Version {
         Ok(Self { storage_uuid: id("storageID")?, datanode_uuid: id("datanodeUuid")?, identity })
     }
 
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
+    pub fn write(&self, host: &dyn Host, folder: &Path) -> io::Result<()> {
         let Self { storage_uuid, datanode_uuid, identity: Identity { cluster_id, pool_id } } = self;
         let text = format!(
             "howdahFormatVersion={FORMAT_VERSION}\nstorageType=DATA_NODE\nstorageID={storage_uuid}\n\
              datanodeUuid={datanode_uuid}\nclusterID={cluster_id}\nblockpoolID={pool_id}\n"
         );
         let (current, draft) = (folder.join("current"), folder.join("VERSION.tmp"));
-        make_folder(&current)?;
-        write_synced(&draft, text.as_bytes())?;
-        fs::rename(draft, folder.join(VERSION_FILE))?;
-        sync_folder(&current)
+        make_folder(host, &current)?;
+        write_synced(host, &draft, text.as_bytes())?;
+        host.rename(&draft, &folder.join(VERSION_FILE))?;
+        host.sync_folder(&current)
     }
 }
 
@@ -79,29 +80,28 @@ impl From<io::Error> for Unusable {
 }
 
 /// Locks a folder, making it if need be. A new one has no version.
-pub fn take(folder: &Path) -> Result<(File, Option<Version>), Unusable> {
+pub fn take(
+    host: &dyn Host,
+    folder: &Path,
+) -> Result<(Box<dyn HostFile>, Option<Version>), Unusable> {
     // Even a lock file must not appear in a folder that is not ours.
-    inspect(folder)?;
-    make_folder(folder)?;
-    let lock = File::options().append(true).create(true).open(folder.join("in_use.lock"))?;
-    match lock.try_lock() {
-        Ok(()) => Ok((lock, inspect(folder)?)),
-        Err(TryLockError::WouldBlock) => {
+    inspect(host, folder)?;
+    make_folder(host, folder)?;
+    match host.lock(&folder.join("in_use.lock")) {
+        Ok(lock) => Ok((lock, inspect(host, folder)?)),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => {
             Err(Unusable::Refused(Error::InUse { folder: folder.into() }))
         }
-        Err(TryLockError::Error(cause)) => Err(cause.into()),
+        Err(cause) => Err(cause.into()),
     }
 }
 
-fn inspect(folder: &Path) -> Result<Option<Version>, Unusable> {
+fn inspect(host: &dyn Host, folder: &Path) -> Result<Option<Version>, Unusable> {
     let refuse = |reason| Unusable::Refused(Error::Foreign { folder: folder.into(), reason });
-    match fs::read(folder.join(VERSION_FILE)) {
-        Ok(bytes) => Version::parse(&String::from_utf8_lossy(&bytes)).map(Some).map_err(refuse),
+    match read_text(host, &folder.join(VERSION_FILE)) {
+        Ok(text) => Version::parse(&text).map(Some).map_err(refuse),
         Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-        Err(_)
-            if fs::read_dir(folder.join("current"))
-                .is_ok_and(|mut entries| entries.next().is_some()) =>
-        {
+        Err(_) if names(host, &folder.join("current")).is_ok_and(|names| !names.is_empty()) => {
             Err(refuse(format!("it holds data but no {VERSION_FILE}; restore that file")))
         }
         Err(_) => Ok(None),
@@ -109,26 +109,42 @@ fn inspect(folder: &Path) -> Result<Option<Version>, Unusable> {
 }
 
 /// Makes a folder and those above it, for their owner alone, so that they outlast a power cut.
-pub fn make_folder(path: &Path) -> io::Result<()> {
-    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else { return Ok(()) };
-    make_folder(parent)?;
-    make_subfolder(path)
+pub fn make_folder(host: &dyn Host, path: &Path) -> io::Result<()> {
+    let Some(parent) = path.parent().filter(|_| host.length_bytes(path).is_err()) else {
+        return Ok(());
+    };
+    make_folder(host, parent)?;
+    make_subfolder(host, path)
 }
 
 /// Syncs the parent even if the folder is there: whoever made it may not have got that far.
-pub fn make_subfolder(path: &Path) -> io::Result<()> {
-    match DirBuilder::new().mode(0o700).create(path) {
+pub fn make_subfolder(host: &dyn Host, path: &Path) -> io::Result<()> {
+    match host.make_folder(path) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-        _ => path.parent().map_or(Ok(()), sync_folder),
+        _ => path.parent().map_or(Ok(()), |parent| host.sync_folder(parent)),
     }
 }
 
-pub fn sync_folder(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+pub fn names(host: &dyn Host, folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    host.list(folder, &mut |name, _| names.push(name.into())).map(|()| names)
 }
 
-pub fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::create(path)?;
-    file.write_all(bytes)?;
+pub fn exists(host: &dyn Host, path: &Path) -> io::Result<bool> {
+    match host.length_bytes(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        found => found.map(|_| true),
+    }
+}
+
+pub fn read_text(host: &dyn Host, path: &Path) -> io::Result<String> {
+    let file = host.open(path, false)?;
+    let mut bytes = vec![0; file.length_bytes()?.min(MAX_TEXT_BYTES) as usize];
+    file.read_exact_at(&mut bytes, 0).map(|()| String::from_utf8_lossy_owned(bytes))
+}
+
+pub fn write_synced(host: &dyn Host, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = host.create(path)?;
+    file.write_all_at(bytes, 0)?;
     file.sync_data()
 }

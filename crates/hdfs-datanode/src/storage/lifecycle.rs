@@ -3,13 +3,14 @@
 use std::io;
 use std::ops::RangeInclusive;
 
+use super::folder::exists;
 use super::store::{Claim, Store};
 use super::volume::Name;
 use crate::replica::{self, Purpose, Refusal, Replica, State};
 
 impl Store {
     /// Gives the replica to a new pipeline, which keeps the claim for as long as it writes.
-    pub fn reopen(
+    pub async fn reopen(
         &self,
         id: u64,
         purpose: Purpose,
@@ -18,24 +19,29 @@ impl Store {
     ) -> io::Result<(Claim<'_>, Replica)> {
         let decide =
             |old| Ok((old, replica::reopen(old, purpose, stamps.clone(), lengths.clone())?));
-        let (claim, (old, new)) = self.claim(id, decide)?;
+        let (claim, (old, new)) = self.claim(id, decide).await?;
         Ok((claim, self.change(id, old, new)?))
     }
 
-    pub fn begin_recovery(&self, id: u64, stamp: u64, recovery_id: u64) -> io::Result<Replica> {
+    pub async fn begin_recovery(
+        &self,
+        id: u64,
+        stamp: u64,
+        recovery_id: u64,
+    ) -> io::Result<Replica> {
         let (_claim, new) =
-            self.claim(id, |old| replica::begin_recovery(old, stamp, recovery_id))?;
+            self.claim(id, |old| replica::begin_recovery(old, stamp, recovery_id)).await?;
         Ok(self.update(id, |replica| replica.recovery_id = new.recovery_id)?)
     }
 
-    pub fn finish_recovery(
+    pub async fn finish_recovery(
         &self,
         id: u64,
         recovery_id: u64,
         length_bytes: u64,
     ) -> io::Result<Replica> {
         let decide = |old| Ok((old, replica::finish_recovery(old, recovery_id, length_bytes)?));
-        let (_claim, (old, new)) = self.claim(id, decide)?;
+        let (_claim, (old, new)) = self.claim(id, decide).await?;
         self.change(id, old, new)
     }
 
@@ -64,8 +70,8 @@ impl Store {
     }
 
     /// Deletes the replica, unless it has a later stamp.
-    pub fn delete(&self, id: u64, stamp: u64) -> io::Result<()> {
-        let (_claim, old) = self.claim(id, |old| replica::delete(old, stamp))?;
+    pub async fn delete(&self, id: u64, stamp: u64) -> io::Result<()> {
+        let (_claim, old) = self.claim(id, |old| replica::delete(old, stamp)).await?;
         self.metrics.blocks_removed.add(1);
         self.discard(id, &old)
     }
@@ -91,7 +97,7 @@ impl Store {
         let Some(now) = self.get(id).filter(same) else { return };
         let [data, _] = volume.paths(Name::of(id, &now));
         let vanished =
-            now.state == State::Finalized && data.try_exists().is_ok_and(|exists| !exists);
+            now.state == State::Finalized && exists(&*self.host, &data).is_ok_and(|exists| !exists);
         if vanished {
             self.forget(id, &now);
         } else if !now.corrupt && self.update(id, |replica| replica.corrupt = true).is_ok() {

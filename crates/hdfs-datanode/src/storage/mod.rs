@@ -28,6 +28,7 @@ mod writer;
 
 pub use feed::Feed;
 pub use files::{PIECE_BYTES, Reader, is_damage};
+pub use folder::read_text;
 pub use map::SHARDS;
 pub use store::Store;
 pub use volume::{Name, Volume};

@@ -7,13 +7,14 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use howdah_hdfs_protocol::proto::{ExtendedBlock, Identity};
 use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
-use super::feed::Feed;
+use super::feed::Feeds;
 use super::files::{Files, Reader};
 use super::folder::{self, Unusable, VERSION_FILE, Version};
 use super::load::{in_parallel, load};
@@ -22,7 +23,7 @@ use super::volume::{Name, Volume};
 use crate::metrics::Metrics;
 use crate::replica::{Refusal, Replica, State};
 use crate::settings::Settings;
-use crate::{Error, lock, random_uuid};
+use crate::{Error, Host, lock, random_uuid};
 
 const GATES: u64 = 1024;
 const WRITER_STOP_TIME: Duration = Duration::from_secs(60);
@@ -36,8 +37,8 @@ struct Table {
 pub struct Store {
     pub datanode_uuid: String,
     pub volumes: Vec<Volume>,
-    /// One for each NameNode.
-    pub feeds: Vec<Feed>,
+    pub host: Arc<dyn Host>,
+    pub feeds: Feeds,
     pub metrics: Metrics,
     /// Told when a disk fails.
     pub disk_failed: Notify,
@@ -48,7 +49,7 @@ pub struct Store {
     failures_tolerated: usize,
     identity: OnceLock<Identity>,
     table: Mutex<Table>,
-    released: Condvar,
+    released: Notify,
     gates: Vec<Mutex<()>>,
 }
 
@@ -63,7 +64,7 @@ pub struct Claim<'a> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         lock(&self.store.table).claims.remove(&self.id);
-        self.store.released.notify_all();
+        self.store.released.notify_waiters();
     }
 }
 
@@ -75,11 +76,11 @@ impl From<Refusal> for io::Error {
 
 impl Store {
     /// Locks the folders, and loads them if they belong to a cluster already.
-    pub fn open(settings: &Settings, namenodes: usize) -> Result<Self, Error> {
+    pub fn open(host: Arc<dyn Host>, settings: &Settings) -> Result<Self, Error> {
         let (mut volumes, mut versions, mut failures) =
             (Vec::new(), Vec::<Version>::new(), Vec::new());
         for (index, (path, kind)) in (0..).zip(&settings.folders) {
-            let (folder_lock, version) = match folder::take(path) {
+            let (folder_lock, version) = match folder::take(&*host, path) {
                 Ok((folder_lock, version)) => (Some(folder_lock), version),
                 Err(Unusable::Refused(error)) => return Err(error),
                 Err(Unusable::Failed(cause)) => {
@@ -91,10 +92,11 @@ impl Store {
                 return Err(Error::Foreign { folder: path.clone(), reason });
             }
             let uuid = version.as_ref().map_or_else(
-                || format!("DS-{}", random_uuid()),
+                || format!("DS-{}", random_uuid(&*host)),
                 |version| version.storage_uuid.clone(),
             );
             volumes.push(Volume::new(
+                host.clone(),
                 index,
                 (path.clone(), *kind),
                 uuid,
@@ -106,20 +108,21 @@ impl Store {
         let store = Self {
             datanode_uuid: versions
                 .first()
-                .map_or_else(random_uuid, |version| version.datanode_uuid.clone()),
+                .map_or_else(|| random_uuid(&*host), |version| version.datanode_uuid.clone()),
             table: Mutex::new(Table {
                 map: ReplicaMap::new(volumes.len()),
                 claims: BTreeMap::new(),
             }),
             volumes,
-            feeds: (0..namenodes).map(|_| Feed::default()).collect(),
+            host,
+            feeds: Feeds::default(),
             metrics: Metrics::default(),
             disk_failed: Notify::new(),
             turn: AtomicU64::new(0),
             copies: AtomicU64::new(0),
             failures_tolerated: settings.failures_tolerated,
             identity: OnceLock::new(),
-            released: Condvar::new(),
+            released: Notify::new(),
             gates: (0..GATES).map(|_| Mutex::default()).collect(),
         };
         failures.iter().for_each(|(index, cause)| store.fail_volume(&store.volumes[*index], cause));
@@ -133,17 +136,17 @@ impl Store {
     /// Joins this cluster and pool, unless it has joined one. Says whether it is in them now.
     pub fn join(&self, identity: &Identity) -> bool {
         let enter = |volume: &Volume| {
-            if !volume.folder.join(VERSION_FILE).try_exists()? {
+            if !folder::exists(&*self.host, &volume.folder.join(VERSION_FILE))? {
                 let (storage_uuid, datanode_uuid) =
                     (volume.uuid.clone(), self.datanode_uuid.clone());
                 Version { storage_uuid, datanode_uuid, identity: identity.clone() }
-                    .write(&volume.folder)?;
+                    .write(&*self.host, &volume.folder)?;
             }
             volume.enter_pool(&identity.pool_id)?;
             load(volume, |id, replica| self.add_found(id, replica))
         };
         let first_time = || {
-            in_parallel(self.sound_volumes(), |volume| {
+            in_parallel(&*self.host, self.sound_volumes(), |volume| {
                 enter(volume).unwrap_or_else(|cause| self.fail_volume(volume, &cause))
             });
             identity.clone()
@@ -238,7 +241,7 @@ impl Store {
     /// For one who is in the gate, or holds the claim.
     pub fn open_files(&self, id: u64, replica: Replica, write: bool) -> io::Result<Reader> {
         Reader::new(
-            Files::open(&self.volume(&replica).paths(Name::of(id, &replica)), write)?,
+            Files::open(&*self.host, &self.volume(&replica).paths(Name::of(id, &replica)), write)?,
             replica,
         )
     }
@@ -248,26 +251,26 @@ impl Store {
     }
 
     /// Stops the replica's writer and takes its place, unless `decide` refuses, before or after.
-    pub(super) fn claim<T>(
+    pub(super) async fn claim<T>(
         &self,
         id: u64,
         decide: impl Fn(Option<Replica>) -> Result<T, Refusal>,
     ) -> io::Result<(Claim<'_>, T)> {
-        let (deadline, mut table) = (Instant::now() + WRITER_STOP_TIME, lock(&self.table));
+        let deadline = Instant::now() + WRITER_STOP_TIME;
         loop {
-            let decision = decide(table.map.get(id))?;
-            let Some(holder) = table.claims.get(&id) else {
-                let wanted = table.claims.entry(id).or_default().clone();
-                return Ok((Claim { store: self, id, wanted }, decision));
-            };
-            holder.notify_one();
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Err(io::Error::other(
-                    "the replica's writer does not stop; its disk may hang",
-                ));
-            };
-            table =
-                self.released.wait_timeout(table, left).unwrap_or_else(PoisonError::into_inner).0;
+            let released = self.released.notified();
+            {
+                let mut table = lock(&self.table);
+                let decision = decide(table.map.get(id))?;
+                let Some(holder) = table.claims.get(&id) else {
+                    let wanted = table.claims.entry(id).or_default().clone();
+                    return Ok((Claim { store: self, id, wanted }, decision));
+                };
+                holder.notify_one();
+            }
+            timeout_at(deadline, released).await.map_err(|_| {
+                io::Error::other("the replica's writer does not stop; its disk may hang")
+            })?;
         }
     }
 
@@ -295,9 +298,9 @@ impl Store {
 
     /// Has every NameNode told how the replica stands.
     pub fn announce(&self, id: u64, replica: &Replica) {
-        for feed in &self.feeds {
+        self.feeds.each(|feed| {
             feed.add(|changes| _ = changes.replicas.insert((id, replica.volume), replica.stamp));
-        }
+        });
     }
 
     /// The next disk in turn that has room, which is promised to the caller.

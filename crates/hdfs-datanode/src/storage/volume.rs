@@ -1,11 +1,10 @@
 //! One disk: where its files are, how they move, and how much room it has.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use howdah_hdfs_protocol::proto::StorageType;
 use howdah_sys::DiskSpace;
@@ -13,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::folder::{self, VERSION_FILE};
 use super::map::{SHARDS, shard_of};
+use crate::host::{Host, HostFile};
 use crate::lock;
 use crate::replica::{Replica, State};
 
@@ -70,6 +70,7 @@ struct Subdir {
 }
 
 pub struct Volume {
+    pub host: Arc<dyn Host>,
     pub index: u16,
     pub folder: PathBuf,
     pub kind: StorageType,
@@ -82,7 +83,7 @@ pub struct Volume {
     pub alarm: Notify,
     /// The replicas to verify at once.
     pub suspects: Mutex<BTreeSet<u64>>,
-    folder_lock: Mutex<Option<File>>,
+    folder_lock: Mutex<Option<Box<dyn HostFile>>>,
     reserved_bytes: u64,
     space: Mutex<DiskSpace>,
     pool: OnceLock<PathBuf>,
@@ -92,13 +93,15 @@ pub struct Volume {
 
 impl Volume {
     pub fn new(
+        host: Arc<dyn Host>,
         index: u16,
         (folder, kind): (PathBuf, StorageType),
         uuid: String,
-        folder_lock: Option<File>,
+        folder_lock: Option<Box<dyn HostFile>>,
         reserved_bytes: u64,
     ) -> Self {
         Self {
+            host,
             index,
             folder,
             kind,
@@ -128,9 +131,12 @@ impl Volume {
     pub fn enter_pool(&self, pool_id: &str) -> io::Result<()> {
         self.pool.get_or_init(|| self.folder.join("current").join(pool_id));
         for name in ["current/finalized", "current/rbw", "tmp"] {
-            folder::make_folder(&self.in_pool(name))?;
+            folder::make_folder(&*self.host, &self.in_pool(name))?;
         }
-        fs::read_dir(self.in_pool("tmp"))?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
+        let tmp = self.in_pool("tmp");
+        for name in folder::names(&*self.host, &tmp)? {
+            self.host.remove(&tmp.join(name))?;
+        }
         self.measure()
     }
 
@@ -167,7 +173,7 @@ impl Volume {
             Place::Rbw => &self.rbw_sync,
             Place::Tmp(_) => return Ok(()),
         };
-        shared.run(|| folder::sync_folder(&self.folder_of(name)))
+        shared.run(|| self.host.sync_folder(&self.folder_of(name)))
     }
 
     /// Moves both files, or as far as the disk allows, neither.
@@ -178,7 +184,7 @@ impl Volume {
         let (old, new) = (self.paths(from), self.paths(to));
         let mut moves = old.iter().zip(&new).filter(|(old, new)| old != new);
         let back = moves.clone();
-        let moved = moves.try_for_each(|(old, new)| fs::rename(old, new)).and_then(|()| {
+        let moved = moves.try_for_each(|(old, new)| self.host.rename(old, new)).and_then(|()| {
             // Files that are about to change must not come back as finalized.
             if from.place == Place::Finalized && to.place != from.place {
                 self.sync_entries(from)?;
@@ -186,7 +192,7 @@ impl Volume {
             if sync { self.sync_entries(to) } else { Ok(()) }
         });
         moved.inspect_err(|_| {
-            back.for_each(|(old, new)| drop(fs::rename(new, old)));
+            back.for_each(|(old, new)| drop(self.host.rename(new, old)));
             *lock(&self.subdirs[shard_of(to.id)].made) = false;
         })
     }
@@ -195,22 +201,22 @@ impl Volume {
         let mut made = lock(&self.subdirs[shard].made);
         if !*made {
             let path = self.subdir(shard);
-            path.parent().map_or(Ok(()), folder::make_subfolder)?;
-            folder::make_subfolder(&path)?;
+            path.parent().map_or(Ok(()), |parent| folder::make_subfolder(&*self.host, parent))?;
+            folder::make_subfolder(&*self.host, &path)?;
             *made = true;
         }
         Ok(())
     }
 
     pub fn remove(&self, name: Name) -> io::Result<()> {
-        self.paths(name).iter().try_for_each(|path| match fs::remove_file(path) {
+        self.paths(name).iter().try_for_each(|path| match self.host.remove(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             result => result,
         })
     }
 
     pub fn measure(&self) -> io::Result<()> {
-        let space = howdah_sys::disk_space(&self.folder)?;
+        let space = self.host.space(&self.folder)?;
         *lock(&self.space) = space;
         Ok(())
     }
@@ -237,13 +243,13 @@ impl Volume {
             self.in_pool("current/finalized"),
             self.in_pool("current/rbw"),
         ] {
-            fs::metadata(path)?;
+            self.host.length_bytes(&path)?;
         }
         if thorough {
             let path = self.in_pool("tmp/probe");
-            folder::write_synced(&path, b"probe")?;
+            folder::write_synced(&*self.host, &path, b"probe")?;
             // Another probe may have been quicker.
-            let _ = fs::remove_file(path);
+            let _ = self.host.remove(&path);
         }
         Ok(())
     }

@@ -1,8 +1,7 @@
 //! Adding bytes to a replica.
 
-use std::io::{self, IoSlice, Seek, SeekFrom, Write};
+use std::io::{self, IoSlice};
 use std::num::NonZero;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -68,14 +67,14 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// Starts a new block.
-    pub fn create(
+    pub async fn create(
         store: &'a Store,
         id: u64,
         stamp: u64,
         checksum: Checksum,
         expected_bytes: u64,
     ) -> io::Result<Self> {
-        let (claim, old) = store.claim(id, |old| replica::create(old, stamp).map(|()| old))?;
+        let (claim, old) = store.claim(id, |old| replica::create(old, stamp).map(|()| old)).await?;
         old.map_or(Ok(()), |old| store.discard(id, &old))?;
         let mut writer =
             Self::fresh(store, Name { id, stamp, place: Place::Rbw }, checksum, expected_bytes)?;
@@ -105,10 +104,8 @@ impl<'a> Writer<'a> {
         (claim, replica): (Claim<'a>, Replica),
     ) -> io::Result<Self> {
         let (volume, length_bytes) = (store.volume(&replica), replica.length_bytes);
-        let opened = store.open_files(id, replica, true).and_then(|reader| {
-            (&reader.files.data).seek(SeekFrom::Start(length_bytes))?;
-            Ok((reader.tail(length_bytes)?, reader.files))
-        });
+        let opened = store.open_files(id, replica, true);
+        let opened = opened.and_then(|reader| Ok((reader.tail(length_bytes)?, reader.files)));
         let (tail, files) = opened.map_err(|cause| volume.fault(id, cause))?;
         let mut writer =
             Self::new(store, Promise { volume, bytes: 0 }, Name::of(id, &replica), files);
@@ -127,7 +124,7 @@ impl<'a> Writer<'a> {
         loop {
             let room =
                 Promise { volume: store.choose_volume(expected_bytes)?, bytes: expected_bytes };
-            let cause = match Files::create(&room.volume.paths(name), checksum) {
+            let cause = match Files::create(&*store.host, &room.volume.paths(name), checksum) {
                 Ok(files) => return Ok(Self::new(store, room, name, files)),
                 Err(cause) => room.volume.fault(name.id, cause),
             };
@@ -186,7 +183,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         self.data_is_synced = false;
-        write_all(&self.files, &mut slices).map_err(|cause| self.fault(cause))?;
+        self.files.data.write_slices_at(&mut slices, start).map_err(|cause| self.fault(cause))?;
         if self.synced_bytes > self.files.chunk_start(start) {
             self.sync_data()?;
         }
@@ -203,7 +200,9 @@ impl<'a> Writer<'a> {
         self.room.release(self.length_bytes - start);
         self.store.metrics.bytes_written.add(self.length_bytes - start);
         if self.length_bytes - self.written_back_bytes >= WRITEBACK_BYTES {
-            howdah_sys::start_writeback(&self.files.data, self.written_back_bytes);
+            if let Some(file) = self.files.data.as_real() {
+                howdah_sys::start_writeback(file, self.written_back_bytes);
+            }
             self.drop_behind();
             self.written_back_bytes = self.length_bytes;
         }
@@ -212,8 +211,10 @@ impl<'a> Writer<'a> {
 
     /// A small replica stays cached, and so does the end of a large one, which may yet grow.
     fn drop_behind(&self) {
-        if let Some(bytes) = NonZero::new(self.written_back_bytes).filter(|_| self.drops_behind) {
-            howdah_sys::drop_cached_pages(&self.files.data, bytes);
+        if let Some(bytes) = NonZero::new(self.written_back_bytes).filter(|_| self.drops_behind)
+            && let Some(file) = self.files.data.as_real()
+        {
+            howdah_sys::drop_cached_pages(file, bytes);
         }
     }
 
@@ -268,7 +269,9 @@ impl<'a> Writer<'a> {
     fn sync_files(&mut self) -> io::Result<()> {
         if self.synced_bytes < self.length_bytes || !self.entries_are_synced {
             // With both under way, one commit of the file system's journal covers them.
-            howdah_sys::start_writeback(&self.files.meta, 0);
+            if let Some(file) = self.files.meta.as_real() {
+                howdah_sys::start_writeback(file, 0);
+            }
             self.sync_data()?;
             self.files.meta.sync_data().map_err(|cause| self.failed_sync(cause))?;
             self.synced_bytes = self.length_bytes;
@@ -301,12 +304,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Puts a whole copy in the place of whatever replica there was.
-    pub fn adopt(mut self, state: State, acked_bytes: u64) -> io::Result<()> {
+    pub async fn adopt(mut self, state: State, acked_bytes: u64) -> io::Result<()> {
         self.sync_files()?;
         self.drop_behind();
         let (store, Name { id, stamp, .. }) = (self.store, self.name);
         let (_claim, old) =
-            store.claim(id, |old| replica::adopt(old, stamp, state).map(|()| old))?;
+            store.claim(id, |old| replica::adopt(old, stamp, state).map(|()| old)).await?;
         old.map_or(Ok(()), |old| store.discard(id, &old))?;
         let acked_bytes = if state == State::Finalized { 0 } else { acked_bytes };
         let new = Replica { acked_bytes, ..self.replica(state) };
@@ -356,16 +359,4 @@ impl Drop for Writer<'_> {
             let _ = self.room.volume.remove(self.name);
         }
     }
-}
-
-fn write_all(files: &Files, mut slices: &mut [IoSlice]) -> io::Result<()> {
-    while !slices.is_empty() {
-        match (&files.data).write_vectored(slices) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => IoSlice::advance_slices(&mut slices, written),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

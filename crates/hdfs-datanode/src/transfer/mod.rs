@@ -74,49 +74,60 @@ pub async fn serve(node: &Arc<Node>, listener: Listener) {
     listener.serve(farewell, |stream, peer| admit(node.clone(), stream, peer)).await;
 }
 
-async fn admit(node: Arc<Node>, mut stream: Box<dyn Stream>, peer: SocketAddr) {
+/// A connection gets a thread only once it has asked for something, so idle ones cost little.
+async fn admit(node: Arc<Node>, stream: Box<dyn Stream>, peer: SocketAddr) {
+    let timeout = node.settings.read_timeout;
+    let mut client = Connection { stream, unread: BytesMut::new(), timeout };
+    let Some(op) = next_op(&mut client, peer, timeout).await else { return };
     let Ok(permit) = node.transfers.clone().try_acquire_owned() else {
         let (limit, key) = (node.settings.max_transfers, keys::MAX_TRANSFERS.name());
         let reason =
             format!("this DataNode has {limit} transfers already; try again later, or raise {key}");
         tracing::warn!("refused {peer}: {reason}");
-        return say_farewell(&mut stream, &farewell(&reason)).await;
+        return say_farewell(&mut client.stream, &farewell(&reason)).await;
     };
     let shared = node.clone();
     drop(shared.workers.spawn("xceiver", async move || {
-        let mut client =
-            Connection { stream, unread: BytesMut::new(), timeout: node.settings.read_timeout };
-        if let Err(error) = converse(&node, &mut client, peer).await {
+        if let Err(error) = converse(&node, &mut client, peer, op).await {
             tracing::debug!("the connection from {peer} has ended: {error}");
         }
         drop(permit);
     }));
 }
 
+/// There is none if the client has gone, is silent, or has been refused.
+async fn next_op(client: &mut Connection, peer: SocketAddr, patience: Duration) -> Option<Op> {
+    let error = match within(patience, client.receive(Op::parse)).await {
+        Ok(op) => return Some(op),
+        Err(error) => error,
+    };
+    let status = match error.kind() {
+        io::ErrorKind::Unsupported => Status::ErrorUnsupported,
+        io::ErrorKind::InvalidData => Status::ErrorInvalid,
+        _ => return None,
+    };
+    refuse(client, peer, failure(status, error.to_string())).await.ok().and(None)
+}
+
 /// Fails if the connection does. Any other failure is told to the client.
-async fn converse(node: &Node, client: &mut Connection, peer: SocketAddr) -> io::Result<()> {
-    let mut patience = node.settings.read_timeout;
+async fn converse(
+    node: &Node,
+    client: &mut Connection,
+    peer: SocketAddr,
+    mut op: Op,
+) -> io::Result<()> {
     loop {
-        let op = match within(patience, client.receive(Op::parse)).await {
-            Ok(op) => op,
-            Err(error) => {
-                let status = match error.kind() {
-                    io::ErrorKind::Unsupported => Status::ErrorUnsupported,
-                    io::ErrorKind::InvalidData => Status::ErrorInvalid,
-                    _ => return Err(error),
-                };
-                return refuse(client, peer, failure(status, error.to_string())).await;
-            }
-        };
         let (block, answered) = match op {
             Op::Write(op) => return write::serve(node, client, peer, *op).await,
-            Op::Read(op) => match read::prepare(node, &op).await {
+            Op::Read(read) => match read::prepare(node, &read).await {
                 Ok(reading) => {
                     reading.serve(node, client).await?;
-                    patience = node.settings.keepalive;
+                    let next = next_op(client, peer, node.settings.keepalive).await;
+                    let Some(next) = next else { return Ok(()) };
+                    op = next;
                     continue;
                 }
-                Err(error) => (op.header.base_header.block, Err(error)),
+                Err(error) => (read.header.base_header.block, Err(error)),
             },
             Op::Checksum(op) => (op.header.block.clone(), digest::answer(node, &op)),
             Op::Transfer(op) => (

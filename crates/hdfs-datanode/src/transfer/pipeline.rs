@@ -152,7 +152,7 @@ impl<'a> Pipeline<'a> {
             Some(mirror) => mirror.send(batch.bytes).await,
             None => Ok(()),
         };
-        self.store(batch).map_err(here)?;
+        self.store(batch).await.map_err(here)?;
         if let Err(cause) = passed_on {
             while let Ok(ack) = within(LAST_ACK_TIME, next_ack(&mut self.mirror)).await {
                 self.take_ack(&ack)?;
@@ -165,7 +165,7 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    fn store(&mut self, batch: &Batch) -> io::Result<()> {
+    async fn store(&mut self, batch: &Batch<'_>) -> io::Result<()> {
         let (sync, last) =
             (batch.heads.iter().any(|head| head.sync), batch.heads.iter().any(|head| head.last));
         let Some(writer) = &mut self.writer else { return Ok(()) };
@@ -182,7 +182,7 @@ impl<'a> Pipeline<'a> {
                     writer.length_bytes()
                 )))
             }
-            Ending::Adopt { state, acked_bytes, .. } => writer.adopt(state, acked_bytes),
+            Ending::Adopt { state, acked_bytes, .. } => writer.adopt(state, acked_bytes).await,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Sending a replica to a reader, who verifies it.
 
+use std::fs::File;
 use std::io;
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::ops::Range;
@@ -100,8 +101,9 @@ impl Reading {
             ReadChecksumInfo { checksum: self.checksum.spec(), chunk_offset: self.range.start };
         let mut out = OpReply { read_op_checksum_info: Some(info), ..Default::default() }
             .encode_length_delimited_to_vec();
-        if self.range.end - self.range.start > 4 * PIECE_BYTES {
-            howdah_sys::expect_long_read(&reader.files.data);
+        let file = reader.files.data.as_real();
+        if let Some(file) = file.filter(|_| self.range.end - self.range.start > 4 * PIECE_BYTES) {
+            howdah_sys::expect_long_read(file);
         }
         let mut seqno = 0;
         for piece in reader.files.pieces(self.range.clone()) {
@@ -110,8 +112,10 @@ impl Reading {
             if head.sums_bytes > 0 {
                 reader.sums(&piece, &mut out)?;
             }
-            if let Some(socket) = client.stream.as_tcp().filter(|_| bytes >= MIN_SENDFILE_BYTES) {
-                within(timeout, send_file(socket, &out, reader, piece)).await?;
+            if let Some((socket, file)) = client.stream.as_tcp().zip(file)
+                && bytes >= MIN_SENDFILE_BYTES
+            {
+                within(timeout, send_file(socket, &out, file, piece)).await?;
                 out.clear();
             } else {
                 reader.data(&piece, &mut out)?;
@@ -145,7 +149,7 @@ pub fn head(checksum: Checksum, seqno: i64, piece: &Range<u64>) -> PacketHead {
 async fn send_file(
     socket: &TcpStream,
     mut before: &[u8],
-    reader: &Reader,
+    file: &File,
     mut piece: Range<u64>,
 ) -> io::Result<()> {
     while !before.is_empty() {
@@ -154,14 +158,8 @@ async fn send_file(
             .await?..];
     }
     while !piece.is_empty() {
-        let send = || {
-            howdah_sys::send_file(
-                socket,
-                &reader.files.data,
-                piece.start,
-                (piece.end - piece.start) as usize,
-            )
-        };
+        let send =
+            || howdah_sys::send_file(socket, file, piece.start, (piece.end - piece.start) as usize);
         match socket.async_io(Interest::WRITABLE, send).await? {
             0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "its file is too short")),
             sent => piece.start += sent as u64,

@@ -45,7 +45,7 @@ pub(super) async fn serve(
         Ok(mirror) => mirror,
         Err(error) => return refuse(client, peer, bad_link(error)).await,
     };
-    let mut writer = match open(node, &op, stage, checksum) {
+    let mut writer = match open(node, &op, stage, checksum).await {
         Ok(writer) => writer,
         Err(error) => return refuse(client, peer, failed(error)).await,
     };
@@ -149,7 +149,7 @@ async fn ask_mirror(
 }
 
 /// There is no writer in the stage that only closes.
-fn open<'a>(
+async fn open<'a>(
     node: &'a Node,
     op: &WriteBlock,
     stage: Stage,
@@ -160,7 +160,8 @@ fn open<'a>(
     let reopen = |purpose, max_bytes| {
         store.reopen(id, purpose, stamp..=op.latest_generation_stamp, op.min_bytes_rcvd..=max_bytes)
     };
-    let resume = |purpose, max_bytes| Writer::resume(store, id, reopen(purpose, max_bytes)?);
+    let resume =
+        async |purpose, max_bytes| Writer::resume(store, id, reopen(purpose, max_bytes).await?);
     let copy = |state| {
         replica::adopt(store.get(id), stamp, state)?;
         Writer::copy(store, id, stamp, checksum, block.num_bytes())
@@ -177,12 +178,13 @@ fn open<'a>(
                 checksum,
                 expected_bytes,
             )
+            .await
         }
-        Stage::PipelineSetupAppend => resume(Purpose::Append, op.min_bytes_rcvd),
-        Stage::PipelineSetupAppendRecovery => resume(Purpose::Resume, op.min_bytes_rcvd),
-        Stage::PipelineSetupStreamingRecovery => resume(Purpose::Resume, op.max_bytes_rcvd),
+        Stage::PipelineSetupAppend => resume(Purpose::Append, op.min_bytes_rcvd).await,
+        Stage::PipelineSetupAppendRecovery => resume(Purpose::Resume, op.min_bytes_rcvd).await,
+        Stage::PipelineSetupStreamingRecovery => resume(Purpose::Resume, op.max_bytes_rcvd).await,
         Stage::PipelineCloseRecovery => {
-            return reopen(Purpose::Close, op.min_bytes_rcvd).map(|_| None);
+            return reopen(Purpose::Close, op.min_bytes_rcvd).await.map(|_| None);
         }
         Stage::TransferRbw => copy(State::BeingWritten),
         Stage::TransferFinalized => copy(State::Finalized),

@@ -62,7 +62,7 @@ impl Service for NameNode {
                     books.sessions.retain(|_, heard| heard.id.datanode_uuid != id.datanode_uuid);
                     books.sessions.insert(session, Heard { id, storages, ..Default::default() });
                 });
-                Ok(Session { session })
+                Ok(Session { session, term: None })
             }),
             Heartbeat::METHOD => call.answer_later(async move |beat: Heartbeat| {
                 self.hear(beat.session, |heard| heard.storages = beat.storages)?;

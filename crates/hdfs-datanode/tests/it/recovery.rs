@@ -28,6 +28,7 @@ pub async fn recover(
         recovery_id,
         nodes: cluster.infos(nodes).into_iter().map(|info| info.id).collect(),
         truncate_to_bytes,
+        has_every_writer: None,
     };
     cluster.command(nodes[0], Commands { recoveries: vec![recovery], ..Default::default() }).await;
     let ours = |commit: &&CommitRecovery| {

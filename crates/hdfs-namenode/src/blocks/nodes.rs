@@ -48,8 +48,10 @@ pub(crate) struct Node {
     session: Option<u64>,
     /// Whether its full report is still coming.
     pub(super) reporting: bool,
-    /// The last term that it has been told of, and what that was when it registered.
-    pub(super) terms: (Option<u64>, Option<u64>),
+    /// The term in which this member led when it registered. It obeys no earlier one since.
+    pub(super) term: Option<u64>,
+    /// How many of its heartbeats have been answered in this session.
+    pub(super) serial: u64,
     pub(super) storages: Vec<StorageIndex>,
     pub(super) earlier_storages: Vec<StorageIndex>,
     /// What it is to delete, up to which stamp, until it says that it has.
@@ -220,7 +222,6 @@ impl Nodes {
             software_version: request.software_version,
             session: Some(session),
             reporting: true,
-            terms: (old.terms.0, old.terms.0),
             deletions: old.deletions,
             copies_under_way: old.copies_under_way,
             needed: true,

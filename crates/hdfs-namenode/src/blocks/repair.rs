@@ -275,7 +275,7 @@ impl BlockManager {
         let id = block.id;
         let is_sure = |node: NodeIndex| {
             let node = &self.nodes[node];
-            node.terms.1 == Some(term) && !node.reporting && now - node.heard <= LATELY
+            node.term == Some(term) && !node.reporting && now - node.heard <= LATELY
         };
         if self.expected.contains_key(&id)
             || self.holders(id).next().is_none()
@@ -338,7 +338,14 @@ impl BlockManager {
             return false;
         };
         let primary = lively[open.last_stamp as usize % lively.len()];
+        let is_whole = |uuid: &String| {
+            let node = self.nodes.named(uuid).map(|node| &self.nodes[node]);
+            node.is_some_and(|node| {
+                node.is_live() && !node.reports.iter().any(|disk| disk.failed())
+            })
+        };
         let recovery = proto::Recovery {
+            has_every_writer: Some(!open.pipeline.is_empty() && open.pipeline.iter().all(is_whole)),
             block: block.message(),
             recovery_id: open.last_stamp.into(),
             // One that is silent but not yet dead may have the most, and the primary may wait for it.

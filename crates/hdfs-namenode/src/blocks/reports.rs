@@ -35,9 +35,19 @@ fn is_future(namespace: &Namespace, id: BlockId) -> impl Fn(&OddReplica) -> bool
 }
 
 impl BlockManager {
-    pub fn register(&mut self, now: Time, request: Register, rack: String) -> Result<u64> {
+    /// `term` is this member's, if it leads.
+    pub fn register(
+        &mut self,
+        now: Time,
+        term: Option<u64>,
+        request: Register,
+        rack: String,
+    ) -> Result<u64> {
         let racks = self.nodes.by_rack.len();
         let session = self.nodes.register(now, request, rack)?;
+        let node = self.nodes.in_session(session)?;
+        self.nodes[node].term = term;
+        self.give_up_copies(node);
         // With a second rack, blocks that are all on one come to need a copy.
         self.sweep_again |= racks == 1 && self.nodes.by_rack.len() > 1;
         Ok(session)
@@ -67,32 +77,57 @@ impl BlockManager {
         let node = &mut self.nodes[index];
         (node.heard, node.storages, node.reports, node.xceivers) =
             (now, kept, request.storages, request.xceiver_count);
-        // An earlier leader may have had it delete replicas. Once it obeys only us, it must report afresh.
-        if term.is_some() && node.terms.0 == term && node.terms.1 != term {
+        // An earlier leader may have had it delete replicas, so it must report afresh.
+        if term.is_some() && node.term != term {
             return Err(
                 UNREGISTERED_NODE.with("this NameNode has begun to lead, and needs a full report")
             );
         }
-        if term.is_some() && node.terms.0 != term {
-            self.nodes.wanted.insert(index);
+        if request.heard_serial.is_some_and(|heard| heard != node.serial) {
+            node.unsent_deletions = node.deletions.keys().copied().collect();
+            self.give_up_copies(index);
         }
         Ok(index)
     }
 
-    /// Notes that a node, which registered just now, cannot have heard from an earlier leader since.
-    pub fn trust(&mut self, node: NodeIndex, term: u64) {
-        self.nodes[node].terms = (Some(term), Some(term));
+    /// Drops the orders of an earlier term. What made them safe may have changed since, and the
+    /// reports that are to come will show which are still needed.
+    pub fn begin_term(&mut self, term: u64) {
+        for index in 0..self.nodes.all().len() {
+            let node = &mut self.nodes[index];
+            if node.is_live() && node.term != Some(term) {
+                (node.deletions, node.unsent_deletions, node.unsent_recoveries) =
+                    Default::default();
+                self.give_up_copies(index);
+                self.nodes.wanted.insert(index);
+            }
+        }
+    }
+
+    /// For a node that may never have had the orders, or whose word of their failure may be lost.
+    fn give_up_copies(&mut self, source: NodeIndex) {
+        self.nodes[source].unsent_copies.clear();
+        if self.nodes[source].copies_under_way > 0 {
+            for id in self.expected.keys().copied().collect::<Vec<_>>() {
+                self.stop_expecting(id, |expected| expected.source == Some(source));
+            }
+        }
     }
 
     /// The answer to a node's heartbeat.
     pub fn commands(&mut self, index: NodeIndex, term: Option<u64>, may_delete: bool) -> Commands {
         self.nodes.wanted.remove(&index);
         let node = &mut self.nodes[index];
+        node.serial += 1;
+        let serial = Some(node.serial);
         if term.is_none() {
-            return Commands::default();
+            // The leader has given these orders, and they have been carried out.
+            if node.unsent_deletions.len() > 2 * node.deletions.len() {
+                node.unsent_deletions = node.deletions.keys().copied().collect();
+            }
+            return Commands { serial, ..Commands::default() };
         }
-        node.terms.0 = term;
-        let count = if may_delete && node.terms.1 == term {
+        let count = if may_delete && node.term == term {
             node.unsent_deletions.len().min(DELETIONS_PER_HEARTBEAT)
         } else {
             0
@@ -108,7 +143,7 @@ impl BlockManager {
         let deletions = ids.filter_map(block).collect();
         let (copies, recoveries) =
             (std::mem::take(&mut node.unsent_copies), std::mem::take(&mut node.unsent_recoveries));
-        Commands { term, deletions, copies, recoveries }
+        Commands { term, deletions, copies, recoveries, members: Vec::new(), serial }
     }
 
     pub fn report(&mut self, namespace: &Namespace, now: Time, report: &Report) -> Result<()> {

@@ -269,7 +269,7 @@ impl Namespace {
             self.directory_mut(ROOT).quotas[0] = i64::MAX;
         }
         self.limits = begin.limits.clone();
-        self.retries.pin();
+        self.retries.pin(edit.time_millis);
         self.stamps.begin_term(edit.time_millis);
     }
 }

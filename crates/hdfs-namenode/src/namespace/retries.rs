@@ -44,9 +44,7 @@ impl Retries {
 
     pub fn insert(&mut self, key: Key, result: u64, time_millis: u64) {
         let takes_more = |batch: &Batch| {
-            !batch.pinned
-                && batch.results.len() < BATCH_LEN
-                && time_millis < batch.first_millis + KEPT_MILLIS
+            batch.results.len() < BATCH_LEN && time_millis < batch.first_millis + KEPT_MILLIS
         };
         if !self.0.last().is_some_and(takes_more) {
             let last = self.0.pop();
@@ -62,8 +60,9 @@ impl Retries {
         }
     }
 
-    pub fn pin(&mut self) {
-        self.0.iter_mut().for_each(|batch| batch.pinned = true);
+    /// Their time starts again, as the new leader's clock may differ from the last one's.
+    pub fn pin(&mut self, time_millis: u64) {
+        self.0.iter_mut().for_each(|batch| (batch.pinned, batch.last_millis) = (true, time_millis));
     }
 
     pub fn save(self, out: &mut Writer<'_>) -> io::Result<()> {
@@ -105,13 +104,16 @@ mod tests {
         let key = |number: u32| bytemuck::cast([number; 5]);
         let mut retries = Retries::default();
         retries.insert(key(0), 7, 1);
-        retries.pin();
-        (1..=2 * BATCH_LEN as u32 + 1).for_each(|number| retries.insert(key(number), 1, 2));
+        retries.pin(1);
+        (1..=3 * BATCH_LEN as u32).for_each(|number| retries.insert(key(number), 1, 2));
         assert_eq!(
-            [0, 1, BATCH_LEN as u32 + 1].map(|number| retries.get(&key(number))),
+            [0, BATCH_LEN as u32, 2 * BATCH_LEN as u32].map(|number| retries.get(&key(number))),
             [Some(7), None, Some(1)]
         );
         retries.insert(key(1), 1, 2 + KEPT_MILLIS);
         assert_eq!(retries.get(&key(0)), None);
+        retries.pin(9 * KEPT_MILLIS);
+        retries.insert(key(2), 1, 9 * KEPT_MILLIS);
+        assert_eq!(retries.get(&key(1)), Some(1), "a new leader's clock may be far ahead");
     }
 }

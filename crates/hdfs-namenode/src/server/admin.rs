@@ -146,7 +146,7 @@ impl Shell {
         })
     }
 
-    fn check_superuser(&self, call: &Call) -> Result<()> {
+    pub(super) fn check_superuser(&self, call: &Call) -> Result<()> {
         let caller = call.replier.caller();
         let allowed =
             self.machine.read().system.namespace.check_superuser(self.user(&caller.user).actor());

@@ -12,6 +12,7 @@ use howdah_rpc::{Call, Class, Service};
 use super::Shell;
 use crate::Result;
 use crate::namespace::Op;
+use crate::safe_mode::SafeMode;
 
 const MAX_HEARTBEAT_WAIT: Duration = Duration::from_secs(5);
 
@@ -26,7 +27,10 @@ impl Service for Datanodes {
                 let address = call.replier.caller().address.ip().to_canonical().to_string();
                 call.answer_later(|request| shell.register(request, address));
             }
-            "heartbeat" => shell.heartbeat(call),
+            "heartbeat" => {
+                shell.heartbeat(call);
+                shell.send_deletions();
+            }
             "report" => {
                 call.answer(|request| shell.report(&request));
                 shell.retry_held();
@@ -72,13 +76,39 @@ impl Shell {
         tracing::info!("the DataNode {} registers, on rack {rack}", request.id.transfer_address());
         let state = &mut *self.machine.write();
         let system = &mut state.system;
-        let session = system.blocks.register(system.now, request, rack)?;
-        let node = system.blocks.nodes.in_session(session)?;
-        state.heartbeats.remove(&node);
-        if let Some(term) = system.term.filter(|_| self.lone) {
-            system.blocks.trust(node, term);
+        let session = system.blocks.register(system.now, system.term, request, rack)?;
+        state.heartbeats.remove(&system.blocks.nodes.in_session(session)?);
+        Ok(Session { session, term: system.term })
+    }
+
+    /// Sends deletions once a majority has confirmed this leader. A DataNode that has restarted no
+    /// longer knows which terms are over.
+    pub(super) fn send_deletions(self: &Arc<Self>) {
+        let (answers, shell) =
+            (std::mem::take(&mut self.machine.write().unconfirmed), self.clone());
+        if answers.is_empty() {
+            return;
         }
-        Ok(Session { session })
+        tokio::spawn(async move {
+            let is_confirmed = shell.group.confirm_leadership().await.is_ok();
+            let term = shell.machine.read().system.term;
+            for (replier, commands) in answers {
+                let stands = is_confirmed && commands.term == term;
+                replier.reply(stands.then_some(commands).ok_or_else(|| shell.group.standby()));
+            }
+        });
+    }
+
+    /// Logs that the namespace is an old copy, if it is. To a deposed leader it merely seems so.
+    pub(super) fn warn_if_outdated(self: &Arc<Self>) {
+        let shell = self.clone();
+        tokio::spawn(async move {
+            let is_confirmed = shell.group.confirm_leadership().await.is_ok();
+            let system = &shell.machine.read().system;
+            if is_confirmed && system.safe_mode == SafeMode::Outdated {
+                tracing::error!("{}", system.safe_mode_text());
+            }
+        });
     }
 
     fn heartbeat(&self, call: Call) {

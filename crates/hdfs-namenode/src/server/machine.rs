@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use howdah_consensus::{Frozen, StateMachine};
-use howdah_rpc::{Call, Replier};
+use howdah_hdfs_protocol::proto::{Commands, NameNodeAddress};
+use howdah_rpc::{Call, Class, Replier};
 use prost::Message;
 use tokio::sync::Notify;
 
-use super::{standby, writes};
+use super::writes;
 use crate::blocks::{NodeIndex, Time};
 use crate::namespace::{Edit, Namespace, Op};
 use crate::namesystem::Namesystem;
@@ -34,6 +35,10 @@ pub(super) struct State {
     pub reaping: bool,
     /// Each with the time by which it is answered.
     pub heartbeats: BTreeMap<NodeIndex, (Replier, Time)>,
+    /// The other members, of which DataNodes are told.
+    pub members: Vec<NameNodeAddress>,
+    /// Answers with deletions, which wait until this member is sure that it still leads.
+    pub unconfirmed: Vec<(Replier, Commands)>,
     /// Changes that wait for DataNodes' reports, and until when.
     pub held: Vec<(Call, Op, Time)>,
 }
@@ -53,11 +58,13 @@ impl State {
         }
         for node in ready {
             if let Some((replier, _)) = self.heartbeats.remove(&node) {
-                replier.reply(Ok(system.blocks.commands(
-                    node,
-                    system.term,
-                    system.safe_mode == SafeMode::Off,
-                )));
+                let may_delete = system.safe_mode == SafeMode::Off;
+                let mut commands = system.blocks.commands(node, system.term, may_delete);
+                commands.members = self.members.clone();
+                match commands.deletions.is_empty() {
+                    true => replier.reply(Ok(commands)),
+                    false => self.unconfirmed.push((replier, commands)),
+                }
             }
         }
     }
@@ -83,6 +90,8 @@ impl Machine {
             term_to_begin: None,
             reaping: false,
             heartbeats,
+            members: Vec::new(),
+            unconfirmed: Vec::new(),
             held,
         };
         Self { state: RwLock::new(state), active, stirred, began }
@@ -138,7 +147,9 @@ impl StateMachine for Machine {
 
     fn refuse(&self, waiter: Waiter) {
         match waiter {
-            Waiter::Client(replier, _) => replier.fail(standby()),
+            Waiter::Client(replier, _) => replier.fail(Class::STANDBY.with(
+                "this NameNode is no longer active, or has more changes waiting than it can take",
+            )),
             Waiter::Term(_) => {
                 let state = &mut *self.write();
                 state.term_to_begin = state.raft_term.filter(|_| state.system.term.is_none());
@@ -160,6 +171,12 @@ impl StateMachine for Machine {
         state.system.restore(namespace);
         state.heartbeats.clear();
         Ok(())
+    }
+
+    fn is_cold(&self) -> bool {
+        let system = &self.read().system;
+        matches!(system.safe_mode, SafeMode::Starting(_))
+            && system.namespace.blocks.closed_len() > 0
     }
 
     fn lead(&self, term: Option<u64>) {

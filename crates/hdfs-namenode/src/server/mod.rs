@@ -4,6 +4,7 @@ mod admin;
 mod audit;
 mod beans;
 mod datanodes;
+mod folder;
 mod machine;
 mod reads;
 mod writes;
@@ -16,19 +17,23 @@ use std::time::{Duration, SystemTime};
 
 use howdah_conf::{ConfError, Configuration};
 use howdah_consensus::{Disk, Folder, Group};
-use howdah_hdfs_protocol::proto::{Decommission, GetFileInfo, Handshake, Identity};
+use howdah_hdfs_protocol::proto::{
+    Decommission, GetFileInfo, Handshake, Identity, NameNodeAddress,
+};
 use howdah_hdfs_protocol::{Member, NameService};
 use howdah_rpc::net::{Listener, Network};
-use howdah_rpc::{Call, Class, Exception, Request, Server, Service};
+use howdah_rpc::{Call, Request, Server, Service};
 use howdah_security::Groups;
 use howdah_topology::Hosts;
 use tokio::time::Instant;
 
 pub use audit::AUDIT_TARGET;
+pub use folder::{format, is_formatted, salvage};
 use machine::{Machine, Waiter};
 
 use crate::keys;
 use crate::namespace::{Actor, BeginTerm, Edit, Op};
+use crate::safe_mode::SafeMode;
 use crate::settings::{Settings, name_dir};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -72,36 +77,38 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// This machine. It locks the configured folder, which must have been formatted.
+    /// This machine. It locks the configured folder. A lone NameNode's must have been formatted;
+    /// one of several fills an empty folder from the others.
     pub fn real(conf: &Configuration, network: Arc<dyn Network>) -> Result<Self, Error> {
-        let path = name_dir(conf)?;
-        let disk = path.exists().then(|| Folder::lock(&path)).transpose()?;
-        let disk =
-            disk.filter(|disk| !matches!(howdah_consensus::is_formatted(&**disk), Ok(false)));
+        let (path, is_lone) = (name_dir(conf)?, members(conf)?.len() == 1);
+        if is_lone && !is_formatted(conf)? {
+            return Err(Error::Unformatted(path));
+        }
+        let disk = Folder::lock(&path)?;
+        howdah_consensus::volunteer(&*disk)?;
         let clock =
             Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64);
         let (seed, user) = (fastrand::u64(..), howdah_security::process_user());
-        Ok(Self { disk: disk.ok_or(Error::Unformatted(path))?, network, clock, seed, user })
+        Ok(Self { disk, network, clock, seed, user })
     }
 }
 
-/// Prepares the configured folder. One that holds anything is refused.
-pub fn format(conf: &Configuration) -> Result<(), Error> {
-    Ok(howdah_consensus::format(&*Folder::lock(&name_dir(conf)?)?)?)
-}
-
-/// Whether the configured folder has been prepared. It must not be in use.
-pub fn is_formatted(conf: &Configuration) -> Result<bool, Error> {
-    let path = name_dir(conf)?;
-    Ok(path.exists() && howdah_consensus::is_formatted(&*Folder::lock(&path)?)?)
+/// The id and address of each NameNode of the configuration.
+fn members(conf: &Configuration) -> Result<Vec<(String, String)>, ConfError> {
+    let members = NameService::own(conf)?.addresses();
+    howdah_ha::check_size(members.len()).map_err(|accepted| {
+        let accepted = format!("a service whose dfs.ha.namenodes has {accepted}");
+        conf.reject(&howdah_hdfs_protocol::keys::NAME_SERVICES, &accepted)
+    })?;
+    Ok(members)
 }
 
 /// The member of its name service that the configuration makes this NameNode.
 pub fn own_member(conf: &Configuration) -> Result<Member, ConfError> {
-    let (members, id) = (NameService::own(conf)?.members, conf.get(&keys::MEMBER_ID)?);
-    let lone = members.len() == 1;
-    let own = members.into_iter().find(|member| lone || member.id == id.trim());
-    own.ok_or_else(|| conf.reject(&keys::MEMBER_ID, "one of the names in dfs.ha.namenodes"))
+    let place = howdah_ha::own_place(&members(conf)?, &conf.get(&keys::MEMBER_ID)?);
+    let place = place
+        .ok_or_else(|| conf.reject(&keys::MEMBER_ID, "one of the names in dfs.ha.namenodes"))?;
+    Ok(NameService::own(conf)?.members.swap_remove(place))
 }
 
 /// A NameNode that has loaded its namespace and holds its port.
@@ -118,11 +125,11 @@ struct Shell {
     group: Group<Machine>,
     groups: Groups,
     clock: Box<dyn Fn() -> u64 + Send + Sync>,
+    id: String,
     superuser: String,
     /// For the namespace, if this is the first leader of all.
     new_identity: Identity,
     started_millis: u64,
-    lone: bool,
 }
 
 impl NameNode {
@@ -145,17 +152,12 @@ impl NameNode {
         let machine = Arc::new(Machine::new(settings.clone(), random.u64(..)));
         let hosts = read_hosts(conf).map_err(Error::Hosts)?;
         machine.write().system.blocks.nodes.hosts = hosts;
-        let members: Vec<_> = NameService::own(conf)?
-            .members
-            .into_iter()
-            .map(|member| (member.id, member.rpc_address))
-            .collect();
-        let (lone, image_after_bytes) = (members.len() == 1, conf.get(&keys::IMAGE_AFTER)?.0);
         let raft = howdah_consensus::Settings {
-            name: own.id,
-            members,
-            image_after_bytes,
+            name: own.id.clone(),
+            members: members(conf)?,
+            image_after_bytes: conf.get(&keys::IMAGE_AFTER)?.0,
             seed: random.u64(..),
+            admin_command: "hdfs haadmin",
         };
         let group = Group::start(conf, raft, disk, network, machine.clone()).await?;
         let started_millis = clock();
@@ -171,16 +173,17 @@ impl NameNode {
             group,
             groups,
             clock,
+            id: own.id,
             superuser: user,
             new_identity,
             started_millis,
-            lone,
         });
         let server = Server::new(&shell.conf)?
             .with(GetFileInfo::PROTOCOL, shell.clone())
             .with(Decommission::PROTOCOL, shell.clone())
-            .with(Handshake::PROTOCOL, Arc::new(datanodes::Datanodes(shell.clone())))
-            .with(howdah_consensus::PROTOCOL, shell.group.service());
+            .with(Handshake::PROTOCOL, Arc::new(datanodes::Datanodes(shell.clone())));
+        let guard = shell.clone();
+        let server = shell.group.mount(server, move |call| guard.check_superuser(call));
         Ok(Self {
             shell,
             rpc_address: listener.address(),
@@ -198,6 +201,18 @@ impl NameNode {
         self.shell.machine.read().system.term.is_some()
     }
 
+    /// Whether it is the only member of its group, and so needs nobody in order to lead.
+    pub fn is_alone(&self) -> bool {
+        self.shell.group.is_alone()
+    }
+
+    /// Its own id and address, and those of the other members of its group.
+    pub fn members(&self) -> Vec<(String, String)> {
+        let mut members = self.shell.group.others();
+        members.push((self.shell.id.clone(), self.rpc_address.to_string()));
+        members
+    }
+
     /// Its figures, as Hadoop's `/jmx` names them.
     pub fn beans(&self) -> Vec<serde_json::Value> {
         self.shell.beans(self.rpc_address)
@@ -213,7 +228,7 @@ impl NameNode {
             .expect("a NameNode runs once");
         let serve = async {
             // A lone member leads in a moment. Clients wait for that, and are not turned away.
-            while self.shell.lone && !self.is_active() {
+            while self.is_alone() && !self.is_active() {
                 self.shell.machine.began.notified().await;
             }
             server.serve(listener).await;
@@ -225,7 +240,8 @@ impl NameNode {
         }
     }
 
-    /// Lets go of the log. All that was acknowledged is on disk with or without this.
+    /// Hands the lead over, which needs [`run`](Self::run) to go on meanwhile, and lets go of the
+    /// log. All that was acknowledged is on disk with or without this.
     pub async fn stop(&self) {
         self.shell.group.stop().await;
     }
@@ -249,11 +265,6 @@ impl User<'_> {
 
 fn read_hosts(conf: &Configuration) -> io::Result<Hosts> {
     Hosts::read(conf, &keys::HOSTS, &keys::HOSTS_EXCLUDE)
-}
-
-fn standby() -> Exception {
-    Class::STANDBY
-        .with("this NameNode is not the active one, or has more changes waiting than it can take")
 }
 
 impl Shell {
@@ -282,24 +293,32 @@ impl Shell {
         then: impl FnOnce(Arc<Self>, Call) + Send + 'static,
     ) {
         if !self.machine.is_active() {
-            call.replier.fail(standby());
+            call.replier.fail(self.group.standby());
         } else if self.group.leads_alone() {
             then(self, call);
         } else {
             tokio::spawn(async move {
                 match self.group.confirm_leadership().await {
                     Ok(()) => then(self, call),
-                    Err(_) => call.replier.fail(standby()),
+                    Err(_) => call.replier.fail(self.group.standby()),
                 }
             });
         }
     }
 
     async fn keep_time(self: &Arc<Self>) {
-        let mut ticked = Instant::now();
+        let (mut ticked, mut was_outdated) = (Instant::now(), false);
         loop {
+            let others = self.group.others().into_iter();
+            let members =
+                Vec::from_iter(others.map(|(id, address)| NameNodeAddress { id, address }));
             let (ops, sweeping) = {
                 let state = &mut *self.machine.write();
+                if state.members != members {
+                    state.members = members;
+                    state.system.blocks.nodes.wanted.extend(state.heartbeats.keys());
+                    state.answer_heartbeats(false);
+                }
                 let mut ops = Vec::new();
                 if ticked.elapsed() >= TICK {
                     let now = Instant::now();
@@ -328,6 +347,11 @@ impl Shell {
             };
             ops.into_iter().for_each(|(op, waiter)| self.propose_own(op, waiter));
             self.retry_held();
+            self.send_deletions();
+            let is_outdated = self.machine.read().system.safe_mode == SafeMode::Outdated;
+            if !std::mem::replace(&mut was_outdated, is_outdated) && is_outdated {
+                self.warn_if_outdated();
+            }
             let next =
                 if sweeping { Instant::now() + Duration::from_millis(1) } else { ticked + TICK };
             let _ = tokio::time::timeout_at(next, self.machine.stirred.notified()).await;

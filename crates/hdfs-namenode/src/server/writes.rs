@@ -10,11 +10,12 @@ use howdah_hdfs_protocol::proto::{
 use howdah_rpc::{Call, Class, Replier};
 
 use super::machine::Waiter;
-use super::{Shell, audit, standby};
+use super::{Shell, audit};
 use crate::Result;
 use crate::blocks::Time;
 use crate::namespace::{Edit, Op, Row};
 use crate::namesystem::Namesystem;
+use crate::safe_mode::SafeMode;
 
 /// How long a change may wait for reports. A stock client that is told "not yet" sleeps 400 ms.
 const HOLD_TIME: Duration = Duration::from_secs(2);
@@ -55,21 +56,18 @@ pub(super) fn op_of(call: &Call) -> Option<Result<Op>> {
     })
 }
 
-/// Whether doing it again could do harm, or give another answer.
+/// Even a call that is harmless twice in a row may undo what others have done in between. Only a
+/// writer's steps need no record, as they name the file and block that they are for.
 fn is_at_most_once(op: &Op) -> bool {
     use Op::*;
-    matches!(
+    !matches!(
         op,
-        Create(_)
-            | Append(_)
-            | Rename(_)
-            | Rename2(_)
-            | Delete(_)
-            | Concat(_)
-            | Truncate(_)
-            | UpdatePipeline(_)
-            | SetXattr(_)
-            | RemoveXattr(_)
+        AddBlock(_)
+            | AbandonBlock(_)
+            | UpdateBlockForPipeline(_)
+            | Fsync(_)
+            | Complete(_)
+            | CommitRecovery(_)
     )
 }
 
@@ -92,7 +90,7 @@ impl Shell {
     /// `held_until` is given when the call has been held before.
     pub(super) fn write(self: Arc<Self>, call: Call, op: Op, held_until: Option<Time>) {
         if !self.machine.is_active() {
-            return call.replier.fail(standby());
+            return call.replier.fail(self.group.standby());
         }
         if matches!(op, Op::Complete(_) | Op::Append(_) | Op::Truncate(_)) {
             let state = &mut *self.machine.write();
@@ -140,7 +138,16 @@ impl Shell {
         if system.namespace.has_applied(&edit) {
             return Ok(edit);
         }
-        system.check_writable(action(op, call), path)?;
+        system.check_writable(action(op, call), path).map_err(|refusal| {
+            match system.safe_mode {
+                // A member may come to lead before its DataNodes have reported. Stock clients wait
+                // for that only if they are told so. And one that seems outdated may be deposed.
+                SafeMode::Starting(_) | SafeMode::Outdated if !self.group.leads_alone() => {
+                    Class::RETRIABLE.with(refusal)
+                }
+                _ => refusal,
+            }
+        })?;
         if matches!(op, Op::Mkdirs(_) | Op::Create(_) | Op::SetXattr(_)) {
             system.check_memory()?;
         }

@@ -16,6 +16,8 @@ mod fleet;
 mod launcher;
 mod manifest;
 mod master;
+#[cfg(test)]
+mod simulated;
 mod staging;
 mod submit;
 mod watch;

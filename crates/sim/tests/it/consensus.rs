@@ -6,7 +6,7 @@ mod toy;
 
 use std::time::Duration;
 
-use howdah_consensus::{MAX_COMMAND_BYTES, MAX_QUEUED_COMMANDS};
+use howdah_consensus::{MAX_COMMAND_BYTES, MAX_QUEUED_COMMANDS, Salvage};
 use howdah_sim::{Fault, Sim, explore};
 use toy::{Cluster, Ledger};
 
@@ -165,22 +165,68 @@ fn the_group_forms_only_when_every_member_has_told_its_id() {
 }
 
 #[test]
-fn a_member_that_was_formatted_again_neither_votes_nor_counts() {
+fn a_member_that_lost_its_disk_counts_only_once_it_has_caught_up() {
     explore(3, |sim| {
         let cluster = Cluster::start(sim, THREE);
         cluster.progresses(sim, THREE);
         sim.replace_disk("m3");
         sim.start("m3");
-        cluster.progresses(sim, &["m1", "m2"]);
+        sim.run_until("it is taken in", |sim| sim.trace.count("the members are now") > 0);
+        cluster.progresses(sim, THREE);
+        // Only m2 and m3 have what is acknowledged from here on.
+        sim.crash("m1");
+        cluster.progresses(sim, &["m2", "m3"]);
+        sim.crash("m2");
+        sim.replace_disk("m3");
+        ["m1", "m3"].into_iter().for_each(|member| sim.start(member));
+        sim.run(20 * SECOND);
+        assert_eq!(cluster.leader(), None, "the empty member has voted for one that is behind");
+        assert!(sim.trace.count("m1 has no majority: of 3 members, m2 and m3 cannot be") > 0);
         assert!(sim.trace.count("it will not vote or count") > 0);
-        // Nor do two of them start afresh behind the back of the third.
-        sim.replace_disk("m2");
         sim.start("m2");
-        sim.run(3 * SECOND);
-        let (acknowledged, joined) = (cluster.acknowledged(), sim.trace.count("INFO joined"));
+        cluster.progresses(sim, THREE);
+    });
+}
+
+#[test]
+fn two_empty_members_do_not_start_afresh_behind_the_back_of_the_third() {
+    explore(3, |sim| {
+        let cluster = Cluster::start(sim, THREE);
+        cluster.progresses(sim, THREE);
+        ["m2", "m3"].into_iter().for_each(|member| sim.replace_disk(member));
+        ["m2", "m3"].into_iter().for_each(|member| sim.start(member));
         sim.run(10 * SECOND);
-        assert_eq!((cluster.acknowledged(), cluster.leader(), joined), (acknowledged, None, 3));
-        assert_eq!(sim.trace.count("INFO joined"), 3);
+        assert_eq!((cluster.leader(), sim.trace.count("INFO joined")), (None, 3));
+    });
+}
+
+#[test]
+fn a_leader_whose_process_dies_is_replaced_at_once() {
+    explore(10, |sim| {
+        let cluster = Cluster::start(sim, THREE);
+        cluster.progresses(sim, THREE);
+        sim.kill(&cluster.leader().unwrap());
+        let killed = sim.trace.now();
+        sim.run_until("another leads", |_| cluster.leader().is_some());
+        assert!(sim.trace.now() - killed < SECOND, "it waited out the silence");
+    });
+}
+
+#[test]
+fn the_last_survivor_can_go_on_alone_and_the_old_group_then_stops() {
+    explore(3, |sim| {
+        let cluster = Cluster::start(sim, THREE);
+        cluster.progresses(sim, THREE);
+        cluster.pause(sim);
+        THREE.iter().for_each(|member| sim.crash(member));
+        let salvage = Salvage::new(sim.disk("m2"), "m2".into(), Ledger::new(0));
+        salvage.force_new_group(1_800_000_000).unwrap();
+        sim.start("m2");
+        cluster.progresses(sim, &["m2"]);
+        THREE.iter().for_each(|member| sim.start(member));
+        sim.run(5 * SECOND);
+        assert_eq!(sim.trace.count("has failed: m2 has been made a new group"), 2);
+        cluster.progresses(sim, &["m2"]);
     });
 }
 

@@ -1,4 +1,4 @@
 //! Daemons under the simulator.
 
 mod consensus;
-mod namenode;
+mod hdfs;

@@ -89,7 +89,9 @@ fn room_is_never_withheld_or_wasted() {
                 assert!(staying.fits_in(queue.capacity), "seed {seed}: room is withheld");
             }
             if due != Size::default() {
-                assert!(all().any(|entry| entry.phase == Phase::Leaving), "seed {seed}: stuck");
+                let is_overpromised = staying.memory_mib > queue.promised_mib;
+                let is_clearing = all().any(|entry| entry.phase == Phase::Leaving);
+                assert!(is_clearing || is_overpromised, "seed {seed}: stuck");
             }
             for entry in all().filter(is(Phase::Waiting, false)) {
                 assert!(entry.claim.size.fits_in(queue.capacity), "seed {seed}: it waits for ever");

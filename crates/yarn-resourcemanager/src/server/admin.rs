@@ -64,7 +64,7 @@ pub(super) fn route(shell: Arc<Shell>, call: Call) {
                 manager.replace_labels(request).map(done)
             }),
         GetGroupsForUser::METHOD => call.answer(|request: GetGroupsForUser| {
-            Ok(GroupsReply { groups: shell.groups.of(&request.user).to_vec() })
+            Ok(GroupsReply { groups: shell.daemon.groups.of(&request.user).to_vec() })
         }),
         _ => call.refuse(),
     }
@@ -76,7 +76,8 @@ async fn reread<T: Send + 'static>(
     read: fn(&Configuration) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let shell = shell.clone();
-    let reading =
-        tokio::task::spawn_blocking(move || read(&with_files(&shell.conf, &["yarn-site.xml"])?));
+    let reading = tokio::task::spawn_blocking(move || {
+        read(&with_files(&shell.daemon.conf, &["yarn-site.xml"])?)
+    });
     reading.await.unwrap_or_else(|error| Err(Error::Hosts(error.into())))
 }

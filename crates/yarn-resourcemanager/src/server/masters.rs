@@ -16,13 +16,12 @@ pub(super) fn route(shell: Arc<Shell>, call: Call) {
         return call.replier.fail(Class::INVALID_TOKEN.with("this port needs a master's token"));
     };
     match call.method() {
-        // A master repeats these two after a restart, so they do not wait for the disk.
-        Allocate::METHOD => {
-            call.answer::<Allocate>(|request| shell.act(|it| it.allocate(attempt, request)).0)
-        }
-        RegisterApplicationMaster::METHOD => call.answer::<RegisterApplicationMaster>(|request| {
-            shell.act(|it| it.register_master(attempt, request)).0
-        }),
+        Allocate::METHOD => shell
+            .answer_soon::<Allocate>(call, |manager, request| manager.allocate(attempt, request)),
+        RegisterApplicationMaster::METHOD => shell
+            .answer_soon::<RegisterApplicationMaster>(call, |manager, request| {
+                manager.register_master(attempt, request)
+            }),
         FinishApplicationMaster::METHOD => {
             shell.answer::<FinishApplicationMaster>(call, |manager, request, _| {
                 manager

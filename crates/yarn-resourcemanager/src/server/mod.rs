@@ -1,43 +1,38 @@
 //! The daemon: five ports, the Raft group and the clock, around the core.
+//!
+//! Every member holds the records. One that comes to lead starts a core from them, just as after a
+//! restart, and drops it when it stops leading.
 
 mod admin;
 mod clients;
 mod masters;
+mod shell;
 mod store;
 mod tracker;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
-use foldhash::HashMap;
 use howdah_conf::{ConfError, Configuration};
-use howdah_consensus::{Folder, Group};
+use howdah_consensus::{Disk, Folder, Group, Salvage};
 use howdah_rpc::net::{Listener, Network};
 use howdah_rpc::{Call, Class, Request, Server, Service};
 use howdah_security::{Groups, Secret};
 use howdah_topology::Hosts;
 use howdah_yarn_protocol::proto::{Allocate, GetNewApplication, RefreshQueues, RegisterNode};
-use howdah_yarn_protocol::{Port, manager_addresses, tokens};
-use prost::Message;
-use tokio::sync::{Notify, oneshot, watch};
-use tokio::time::Instant;
+use howdah_yarn_protocol::{Port, manager_addresses, managers, tokens};
+use tokio::task::JoinSet;
 
 use crate::manager::Manager;
 use crate::queues::Plan;
 use crate::settings::{Settings, with_files};
 use crate::{Result, keys, web};
+use shell::POISONED;
+pub(crate) use shell::Shell;
 use store::Store;
 
-/// Grants do not wait for it. It paces expiry, the timetable and preemption.
-const TICK: Duration = Duration::from_millis(100);
-/// A longer gap between ticks means that this process was not running. Nodes and masters could
-/// not be heard then, so the time does not count against them.
-const MAX_TICK: Duration = Duration::from_secs(1);
-/// How much is proposed at once, which is well within what the group takes.
-const BATCH_BYTES: usize = 8 << 20;
-const BATCH_CHANGES: usize = 4096;
 const IMAGE_AFTER_BYTES: u64 = 16 << 20;
 const QUEUES_FILE: &str = "capacity-scheduler.xml";
 
@@ -57,57 +52,109 @@ pub enum Error {
     Listen { address: String, key: &'static str, cause: io::Error },
 }
 
-pub(crate) struct Shell {
-    conf: Configuration,
+/// What a ResourceManager takes from outside.
+pub struct Surroundings {
+    /// Holds its log and images.
+    pub disk: Arc<dyn Disk>,
+    /// Gives its connections.
+    pub network: Arc<dyn Network>,
+    /// Gives the milliseconds since 1970.
+    pub clock: Box<dyn Fn() -> i64 + Send + Sync>,
+    /// For the times of elections.
+    pub seed: u64,
+    /// From which a new cluster derives its keys.
+    pub secret: Secret,
+    /// The cluster's owner.
+    pub user: String,
+}
+
+/// What outlasts a spell of leading.
+pub(crate) struct Daemon {
+    pub conf: Configuration,
+    pub group: Group<Store>,
+    pub started_millis: i64,
     groups: Groups,
-    manager: Mutex<Manager>,
-    /// By session, the nodes that wait for orders.
-    parked: Mutex<HashMap<u64, oneshot::Sender<()>>>,
-    changed: Notify,
-    /// How many of the core's changes are on disk.
-    durable: watch::Receiver<u64>,
+    store: Arc<Store>,
+    clock: Box<dyn Fn() -> i64 + Send + Sync>,
+    user: String,
+    active: Mutex<Option<Arc<Shell>>>,
 }
 
-/// A broken invariant may have left the state half changed. The log and the nodes have it whole.
-const POISONED: &str = "the ResourceManager's state is sound";
-
-fn wall_millis() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
-}
-
-/// Runs a ResourceManager until `stop`, which leaves all applications running.
-/// `ready` is called once every port is served.
+/// Runs a ResourceManager on this machine until `stop`, which leaves all applications running.
+/// `ready` is called once its ports are served.
 pub async fn serve(
     conf: &Configuration,
     network: Arc<dyn Network>,
     ready: impl FnOnce(),
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
+    own_place(conf)?;
+    let surroundings = Surroundings {
+        disk: Folder::lock(&folder(conf)?)?,
+        network,
+        clock: Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64),
+        seed: fastrand::u64(..),
+        secret: Secret::random(),
+        user: howdah_security::process_user(),
+    };
+    serve_in(conf, surroundings, ready, stop).await
+}
+
+/// The same, in any surroundings.
+pub async fn serve_in(
+    conf: &Configuration,
+    surroundings: Surroundings,
+    ready: impl FnOnce(),
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
     conf.check_protection()?;
-    if conf.get(&howdah_yarn_protocol::keys::HA_ENABLED)? {
-        let accepted = "false, as Howdah runs one ResourceManager, which restarts without loss";
-        return Err(conf.reject(&howdah_yarn_protocol::keys::HA_ENABLED, accepted).into());
+    let Surroundings { disk, network, clock, seed, secret, user } = surroundings;
+    let (place, groups) = (own_place(conf)?, Groups::new(conf)?);
+    let files = (read_settings(conf, &user)?, read_plan(conf)?, read_hosts(conf)?);
+    let mut listeners = Vec::new();
+    for port in [Port::Admin, Port::Tracker, Port::Scheduler, Port::Client, Port::Web] {
+        listeners.push((port, listen(conf, &*network, port, place).await?));
     }
-    let disk = Folder::lock(&folder(conf)?)?;
     if !howdah_consensus::is_formatted(&*disk)? {
         howdah_consensus::format(&*disk)?;
     }
+    let members = managers(conf, Port::Admin)?;
     let raft = howdah_consensus::Settings {
-        name: "rm".into(),
-        members: vec![("rm".into(), manager_addresses(conf, Port::Admin)?.concat())],
+        name: members[place].0.clone(),
+        members,
         image_after_bytes: IMAGE_AFTER_BYTES,
-        seed: fastrand::u64(..),
+        seed,
+        admin_command: "yarn rmadmin",
     };
     let store = Arc::<Store>::default();
-    let group = Group::start(conf, raft, disk, network.clone(), store.clone()).await?;
+    let group = Group::start(conf, raft, disk, network, store.clone()).await?;
+    let (conf, started_millis, active) = (conf.clone(), clock(), Mutex::default());
+    let daemon =
+        Arc::new(Daemon { conf, group, started_millis, groups, store, clock, user, active });
     let result = tokio::select! {
         biased;
-        error = group.failed() => Err(error.into()),
-        result = run(conf, &*network, &store, &group, ready) => result,
-        () = stop => Ok(()),
+        error = daemon.group.failed() => Err(error.into()),
+        Err(error) = daemon.lead(files, &secret) => Err(error),
+        Err(error) = daemon.serve_ports(listeners, ready) => Err(error),
+        () = async { stop.await; daemon.group.stop().await } => Ok(()),
     };
-    group.stop().await;
+    daemon.group.stop().await;
+    daemon.retire();
     result
+}
+
+/// The configured folder, to make a new group of.
+pub fn salvage(conf: &Configuration) -> Result<Salvage, Error> {
+    let name = managers(conf, Port::Admin)?.swap_remove(own_place(conf)?).0;
+    Ok(Salvage::new(Folder::lock(&folder(conf)?)?, name, Arc::<Store>::default()))
+}
+
+/// Which of the configuration's ResourceManagers this is.
+fn own_place(conf: &Configuration) -> Result<usize, ConfError> {
+    let (members, ids) = (managers(conf, Port::Client)?, &howdah_yarn_protocol::keys::HA_IDS);
+    howdah_ha::check_size(members.len()).map_err(|accepted| conf.reject(ids, accepted))?;
+    let place = howdah_ha::own_place(&members, &conf.get(&keys::MEMBER_ID)?);
+    place.ok_or_else(|| conf.reject(&keys::MEMBER_ID, &format!("one of {}", ids.name())))
 }
 
 fn folder(conf: &Configuration) -> Result<PathBuf, ConfError> {
@@ -116,6 +163,10 @@ fn folder(conf: &Configuration) -> Result<PathBuf, ConfError> {
             .ok_or_else(|| conf.reject(&keys::DIR, "a folder, as this user has no home")),
         path => Ok(path.into()),
     }
+}
+
+fn read_settings(conf: &Configuration, owner: &str) -> Result<Settings, Error> {
+    Ok(Settings::new(&with_files(conf, &["resource-types.xml", QUEUES_FILE])?, owner.into())?)
 }
 
 fn read_plan(conf: &Configuration) -> Result<Plan, Error> {
@@ -130,8 +181,9 @@ async fn listen(
     conf: &Configuration,
     network: &dyn Network,
     port: Port,
+    place: usize,
 ) -> Result<Listener, Error> {
-    let named = manager_addresses(conf, port)?.concat();
+    let named = manager_addresses(conf, port)?.swap_remove(place);
     let address = match (conf.get(&keys::BIND_HOST)?.trim(), named.rsplit_once(':')) {
         (host, Some((_, number))) if !host.is_empty() => format!("{host}:{number}"),
         _ => named,
@@ -140,161 +192,112 @@ async fn listen(
     bound.map_err(|cause| Error::Listen { address, key: port.key().name(), cause })
 }
 
-async fn run(
-    conf: &Configuration,
-    network: &dyn Network,
-    store: &Store,
-    group: &Group<Store>,
-    ready: impl FnOnce(),
-) -> Result<(), Error> {
-    let with_types = with_files(conf, &["resource-types.xml", QUEUES_FILE])?;
-    let settings = Settings::new(&with_types, howdah_security::process_user())?;
-    let (plan, hosts) = (read_plan(conf)?, read_hosts(conf)?);
-    let _ = store.leads.subscribe().wait_for(|leads| *leads).await;
-    let manager =
-        Manager::start(settings, plan, hosts, store.records(), &Secret::random(), wall_millis());
-    let manager = manager.map_err(Error::Queues)?;
-    let master_key = tokens::master_key(&manager.cluster.secret.clone().into());
-    let (written, durable) = watch::channel(0);
-    let (conf, groups, (parked, changed)) = (conf.clone(), Groups::new(conf)?, Default::default());
-    let shell = Arc::new(Shell { conf, groups, manager: manager.into(), parked, changed, durable });
-    // The new epoch is on disk before any id that has it is given out.
-    shell.write(group, &written).await?;
-
-    let (conf, mut ports) = (&shell.conf, tokio::task::JoinSet::new());
-    let services: [(_, _, Route); _] = [
-        (Port::Tracker, RegisterNode::PROTOCOL, tracker::route),
-        (Port::Scheduler, Allocate::PROTOCOL, masters::route),
-        (Port::Admin, RefreshQueues::PROTOCOL, admin::route),
-        (Port::Client, GetNewApplication::PROTOCOL, clients::route),
-    ];
-    for (port, protocol, route) in services {
-        let mut server = Server::new(conf)?.with(protocol, Arc::new(Routed(shell.clone(), route)));
-        if port == Port::Scheduler {
-            server = server.requiring_tokens(master_key.clone());
-        }
-        ports.spawn(server.serve(listen(conf, network, port).await?));
-    }
-    let web = web::server(conf, manager_addresses(conf, Port::Web)?, shell.clone())?;
-    ports.spawn(web.serve(listen(conf, network, Port::Web).await?));
-    ready();
-    let keep_writing = async {
-        loop {
-            shell.changed.notified().await;
-            shell.write(group, &written).await?;
-        }
-    };
-    tokio::select! {
-        result = keep_writing => result,
-        () = shell.keep_time() => Ok(()),
-    }
-}
-
 type Route = fn(Arc<Shell>, Call);
 
-struct Routed(Arc<Shell>, Route);
+struct Routed(Arc<Daemon>, Route);
 
 impl Service for Routed {
     fn call(self: Arc<Self>, call: Call) {
-        self.1(self.0.clone(), call);
+        match self.0.shell() {
+            Ok(shell) => self.1(shell, call),
+            Err(standby) => call.replier.fail(standby),
+        }
     }
 }
 
-impl Shell {
-    pub fn manager(&self) -> MutexGuard<'_, Manager> {
-        self.manager.lock().expect(POISONED)
+impl Daemon {
+    /// The core, if this member is the active one.
+    pub fn shell(&self) -> Result<Arc<Shell>> {
+        let shell = self.active.lock().expect(POISONED).clone();
+        shell.ok_or_else(|| self.group.standby())
     }
 
-    /// Acts on the core, grants what has become possible, and wakes those who have work by it.
-    /// Also gives how many changes must be durable for the result to stand.
-    fn act<T>(&self, action: impl FnOnce(&mut Manager) -> T) -> (T, u64) {
-        let mut manager = self.manager();
-        let changes = manager.changes;
-        manager.scheduler.wall = wall_millis();
-        let result = action(&mut manager);
-        manager.settle();
-        if manager.changes != changes {
-            self.changed.notify_one();
-        }
-        if !manager.woken.is_empty() {
-            let mut parked = self.parked.lock().expect(POISONED);
-            manager.woken.drain(..).for_each(|session| drop(parked.remove(&session)));
-        }
-        (result, manager.changes)
+    fn retire(&self) {
+        self.active.lock().expect(POISONED).take().inspect(|shell| shell.retire());
     }
 
-    /// The same, with a result that waits until no crash can take it back.
-    pub fn durably<T, F>(&self, action: F) -> impl Future<Output = Result<T>> + use<T, F>
-    where
-        F: FnOnce(&mut Manager) -> Result<T>,
-    {
-        self.once_durable(self.act(action))
-    }
-
-    fn once_durable<T>(
-        &self,
-        (result, changes): (Result<T>, u64),
-    ) -> impl Future<Output = Result<T>> + use<T> {
-        let mut durable = self.durable.clone();
-        async move {
-            let is_written = durable.wait_for(|written| *written >= changes).await.is_ok();
-            if is_written {
-                result
-            } else {
-                Err(Class::RETRIABLE.with("the ResourceManager is stopping"))
-            }
-        }
-    }
-
-    /// Answers a call from the core. The method is given the caller's name.
-    fn answer<R: Request>(
-        &self,
-        call: Call,
-        method: impl FnOnce(&mut Manager, R, &str) -> Result<R::Response>,
-    ) where
-        R::Response: 'static,
-    {
-        let user = call.replier.caller().user.clone();
-        call.answer_later(|request| self.once_durable(self.act(|it| method(it, request, &user))));
-    }
-
-    /// Writes every record that has changed.
-    async fn write(&self, group: &Group<Store>, written: &watch::Sender<u64>) -> Result<(), Error> {
+    /// Runs a core during each spell of leading.
+    async fn lead(
+        self: &Arc<Self>,
+        (settings, mut plan, mut hosts): (Settings, Plan, Hosts),
+        secret: &Secret,
+    ) -> Result<!, Error> {
+        let mut spells = self.store.spell.subscribe();
         loop {
-            let (mut applied, mut bytes) = (Vec::new(), 0);
-            let covered = {
-                let mut manager = self.manager();
-                loop {
-                    let Some(change) = manager.next_change() else { break Some(manager.changes) };
-                    let (waiter, done) = oneshot::channel();
-                    group.propose(|out| change.encode(out).expect("a vector has room"), waiter);
-                    applied.push(done);
-                    bytes += change.encoded_len();
-                    if bytes >= BATCH_BYTES || applied.len() == BATCH_CHANGES {
-                        break None;
-                    }
-                }
+            let Some(spell) = spells.wait_for(Option::is_some).await.ok().and_then(|it| *it) else {
+                continue;
             };
-            for done in applied {
-                // A lone member refuses only when it has failed, and then it says why.
-                if done.await.is_err() {
-                    let failure = tokio::time::timeout(MAX_TICK, group.failed()).await;
-                    return Err(failure.unwrap_or(howdah_consensus::Error::Stopped).into());
-                }
+            // The files may have been refreshed on another member since this one read them.
+            let reread = || {
+                let conf = with_files(&self.conf, &["yarn-site.xml"])?;
+                Result::<_, Error>::Ok((read_plan(&conf)?, read_hosts(&conf)?))
+            };
+            match reread() {
+                Ok(files) => (plan, hosts) = files,
+                Err(error) => tracing::warn!("{error}. The last good files are used."),
             }
-            if let Some(changes) = covered {
-                written.send_replace(changes);
-                return Ok(());
+            let (settings, records, now) = (settings.clone(), self.store.records(), (self.clock)());
+            let manager =
+                Manager::start(settings, plan.clone(), hosts.clone(), records, secret, now);
+            let shell = Shell::new(self.clone(), spell, manager.map_err(Error::Queues)?);
+            let serve = async {
+                // The new epoch is on disk before any id that has it is given out.
+                shell.write().await?;
+                *self.active.lock().expect(POISONED) = Some(shell.clone());
+                self.store.changed.notify_waiters();
+                shell.run().await
+            };
+            tokio::select! {
+                biased;
+                _ = spells.wait_for(|now| *now != Some(spell)) => self.retire(),
+                failed = serve => return failed,
             }
         }
     }
 
-    async fn keep_time(&self) {
-        let mut ticked = Instant::now();
-        loop {
-            tokio::time::sleep(TICK).await;
-            let elapsed = std::mem::replace(&mut ticked, Instant::now()).elapsed().min(MAX_TICK);
-            self.act(|manager| manager.tick(elapsed.as_millis() as u64, wall_millis()));
+    async fn serve_ports(
+        self: &Arc<Self>,
+        listeners: Vec<(Port, Listener)>,
+        ready: impl FnOnce(),
+    ) -> Result<!, Error> {
+        // A lone member leads in a moment. Clients wait for that, and are not turned away.
+        self.store.until(|| (!self.group.is_alone() || self.shell().is_ok()).then_some(())).await;
+        let (conf, mut ports) = (&self.conf, JoinSet::new());
+        for (port, listener) in listeners {
+            let routed = |protocol, route: Route| {
+                let service = Arc::new(Routed(self.clone(), route));
+                Server::new(conf).map(|server| self.group.fence(server).with(protocol, service))
+            };
+            match port {
+                Port::Client => ports
+                    .spawn(routed(GetNewApplication::PROTOCOL, clients::route)?.serve(listener)),
+                Port::Tracker => {
+                    ports.spawn(routed(RegisterNode::PROTOCOL, tracker::route)?.serve(listener))
+                }
+                Port::Admin => {
+                    let (server, owner) =
+                        (routed(RefreshQueues::PROTOCOL, admin::route)?, self.user.clone());
+                    let guard = move |call: &Call| {
+                        (call.replier.caller().user == owner).ok_or_else(|| {
+                            Class::ACCESS_CONTROL
+                                .with(format_args!("only {owner} may change the group"))
+                        })
+                    };
+                    ports.spawn(self.group.mount(server, guard).serve(listener))
+                }
+                Port::Scheduler => {
+                    let (server, store) =
+                        (routed(Allocate::PROTOCOL, masters::route)?, self.store.clone());
+                    ports.spawn(async move {
+                        // A standby checks tokens too, or masters would take its refusal as final.
+                        let key = tokens::master_key(&store.until(|| store.secret()).await);
+                        server.requiring_tokens(key).serve(listener).await
+                    })
+                }
+                Port::Web => ports.spawn(web::server(self.clone())?.serve(listener)),
+            };
         }
+        ready();
+        std::future::pending().await
     }
 }

@@ -2,19 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use howdah_consensus::{Frozen, StateMachine};
+use howdah_security::Secret;
 use prost::Message;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
-use crate::records::{Change, Record, VERSION};
+use crate::records::{Change, Key, Record, VERSION};
 
 #[derive(Default)]
-pub(super) struct Store {
+pub(crate) struct Store {
     /// Each as it was encoded, so that fields of a later release are kept.
     changes: Mutex<BTreeMap<String, Arc<[u8]>>>,
-    pub leads: watch::Sender<bool>,
+    /// While this member leads, a number that no other spell of leading has had.
+    pub spell: watch::Sender<Option<u64>>,
+    spells: AtomicU64,
+    /// Tells its waiters when a record may have changed.
+    pub changed: Notify,
 }
 
 impl Store {
@@ -28,6 +34,25 @@ impl Store {
         self.lock().values().filter_map(record).collect()
     }
 
+    /// There is none until the first leader has made it. It never changes.
+    pub fn secret(&self) -> Option<Secret> {
+        match Change::decode(&**self.lock().get(&Key::Cluster.text())?).ok()?.record? {
+            Record::Cluster(cluster) => Some(cluster.secret.into()),
+            _ => None,
+        }
+    }
+
+    /// Looks after each change, until it finds something.
+    pub async fn until<T>(&self, find: impl Fn() -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            match find() {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
+    }
+
     fn put(&self, bytes: &[u8]) -> io::Result<()> {
         let change = Change::decode(bytes)?;
         if change.version > VERSION {
@@ -37,6 +62,7 @@ impl Store {
             Some(_) => self.lock().insert(change.key, bytes.into()),
             None => self.lock().remove(&change.key),
         };
+        self.changed.notify_waiters();
         Ok(())
     }
 }
@@ -83,7 +109,7 @@ impl StateMachine for Store {
     }
 
     fn lead(&self, term: Option<u64>) {
-        self.leads.send_replace(term.is_some());
+        self.spell.send_replace(term.map(|_| self.spells.fetch_add(1, Relaxed)));
     }
 }
 

@@ -20,8 +20,8 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 pub(super) fn route(shell: Arc<Shell>, call: Call) {
     let address = call.replier.caller().address.ip();
     match call.method() {
-        ReportNode::METHOD => call.answer(|report: ReportNode| {
-            shell.act(|it| it.report_node(report)).0.map(|()| Empty {})
+        ReportNode::METHOD => shell.answer_soon(call, |manager, report: ReportNode| {
+            manager.report_node(report).map(|()| Empty {})
         }),
         AwaitOrders::METHOD => {
             call.answer_later(|request: AwaitOrders| await_orders(shell, request))
@@ -39,10 +39,15 @@ async fn register(
     address: IpAddr,
 ) -> Result<NodeRegistered> {
     let mut rack = DEFAULT_RACK.into();
-    if howdah_topology::has_racks(&shell.conf) {
+    if howdah_topology::has_racks(&shell.daemon.conf) {
         let (shell, id) = (shell.clone(), request.node_id.clone());
         let find = move || {
-            howdah_topology::rack_of(&shell.conf, &address.to_string(), &id.host, id.port as u32)
+            howdah_topology::rack_of(
+                &shell.daemon.conf,
+                &address.to_string(),
+                &id.host,
+                id.port as u32,
+            )
         };
         let found =
             tokio::task::spawn_blocking(find).await.unwrap_or_else(|error| Err(error.into()));

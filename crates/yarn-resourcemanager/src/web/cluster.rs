@@ -17,14 +17,13 @@ pub(super) fn joined(mut first: Value, second: Value) -> Value {
     first
 }
 
-pub(super) fn info(manager: &Manager) -> Value {
-    let (started, version) =
-        (manager.cluster.started_millis, concat!("Howdah ", env!("CARGO_PKG_VERSION")));
+pub(super) fn info(started: i64, ha_state: &str) -> Value {
+    let version = concat!("Howdah ", env!("CARGO_PKG_VERSION"));
     json!({"clusterInfo": {
         "id": started,
         "startedOn": started,
         "state": "STARTED",
-        "haState": "ACTIVE",
+        "haState": ha_state,
         "resourceManagerVersion": version,
         "resourceManagerBuildVersion": version,
         "hadoopVersion": "3.5.0",

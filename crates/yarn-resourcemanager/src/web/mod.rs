@@ -8,43 +8,62 @@ mod submission;
 
 use std::sync::Arc;
 
-use howdah_conf::{ConfError, Configuration};
+use howdah_conf::ConfError;
 use howdah_http::{Method, Pages, Request, Response, Server, StatusCode};
 use howdah_rpc::{Class, Exception};
 use howdah_yarn_protocol::exceptions::{
     APPLICATION_NOT_FOUND, ATTEMPT_NOT_FOUND, CONTAINER_NOT_FOUND,
 };
+use howdah_yarn_protocol::{Port, manager_addresses, managers};
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::manager::Manager;
-use crate::server::Shell;
+use crate::server::Daemon;
 
 const ROOT: &str = "/ws/v1/cluster";
 const MAX_BODY_BYTES: usize = 2 << 20;
 const NOT_FOUND: Class = Class("org.apache.hadoop.yarn.webapp.NotFoundException");
 const BAD_REQUEST: Class = Class("org.apache.hadoop.yarn.webapp.BadRequestException");
 
-pub(crate) struct Api(Arc<Shell>);
+pub(crate) struct Api(Arc<Daemon>);
 
-pub(crate) fn server(
-    conf: &Configuration,
-    addresses: Vec<String>,
-    shell: Arc<Shell>,
-) -> Result<Server<Api>, ConfError> {
-    let api = Api(shell.clone());
-    Server::new(conf, addresses, Arc::new(move || cluster::beans(&shell.manager())), api)
+pub(crate) fn server(daemon: Arc<Daemon>) -> Result<Server<Api>, ConfError> {
+    let (addresses, shown) = (manager_addresses(&daemon.conf, Port::Web)?, daemon.clone());
+    let beans = move || shown.shell().map_or(Vec::new(), |shell| cluster::beans(&shell.manager()));
+    Server::new(&daemon.conf, addresses, Arc::new(beans), Api(daemon.clone()))
 }
 
 impl Pages for Api {
     async fn answer(&self, request: &mut Request) -> Option<Response> {
         let path = request.path.strip_prefix(ROOT)?.to_owned();
         let path = Vec::from_iter(path.split('/').filter(|part| !part.is_empty()));
-        let answer = match body(request).await {
-            Ok(body) => self.0.durably(|manager| route(manager, request, &path, &body)).await,
-            Err(refusal) => Err(refusal),
+        let answer = async {
+            let (shell, body) = (self.0.shell()?, body(request).await?);
+            shell.durably(|manager| route(manager, request, &path, &body)).await
         };
-        Some(answer.unwrap_or_else(failure))
+        Some(match answer.await {
+            Err(standby) if standby.is(Class::STANDBY) => self.as_standby(request, &path, standby),
+            answer => answer.unwrap_or_else(failure),
+        })
+    }
+}
+
+impl Api {
+    /// As in Hadoop, it tells its own state, and sends all else on to the active member.
+    fn as_standby(&self, request: &Request, path: &[&str], standby: Exception) -> Response {
+        if matches!(path, [] | ["info"]) {
+            return Response::json(
+                StatusCode::OK,
+                &cluster::info(self.0.started_millis, "STANDBY"),
+            );
+        }
+        let (leader, all) = (self.0.group.leader(), managers(&self.0.conf, Port::Web));
+        match all.into_iter().flatten().find(|(id, _)| Some(id) == leader.as_ref()) {
+            Some((_, address)) => Response::text(StatusCode::TEMPORARY_REDIRECT, standby)
+                .at(format!("http://{address}{}", request.target)),
+            None => failure(standby),
+        }
     }
 }
 
@@ -70,7 +89,7 @@ fn route(
     let nameless = if manager.settings.trusts_network { "dr.who" } else { &manager.settings.owner };
     let user = request.value("user.name").unwrap_or(nameless).to_owned();
     let value = match (&request.method, path) {
-        (&Method::GET, [] | ["info"]) => cluster::info(manager),
+        (&Method::GET, [] | ["info"]) => cluster::info(manager.cluster.started_millis, "ACTIVE"),
         (&Method::GET, ["metrics"]) => cluster::metrics(manager),
         (&Method::GET, ["scheduler"]) => cluster::scheduler(manager),
         (&Method::GET, ["nodes"]) => cluster::nodes(manager, request)?,
@@ -122,7 +141,7 @@ fn failure(exception: Exception) -> Response {
             StatusCode::NOT_FOUND
         } else if is_among(&[Class::ACCESS_CONTROL]) {
             StatusCode::FORBIDDEN
-        } else if is_among(&[Class::RETRIABLE]) {
+        } else if is_among(&[Class::RETRIABLE, Class::STANDBY]) {
             StatusCode::SERVICE_UNAVAILABLE
         } else {
             StatusCode::BAD_REQUEST

@@ -19,10 +19,10 @@ pub enum Make {
 }
 
 pub struct Cluster {
-    make: Make,
+    pub(super) make: Make,
     pub authority: String,
     /// The NameNode first.
-    daemons: Vec<Child>,
+    pub(super) daemons: Vec<Child>,
     pub home: TempDir,
 }
 
@@ -32,7 +32,7 @@ impl Cluster {
         let authority = site::free_address()?;
         let cluster =
             Self { make: make.clone(), authority, daemons: Vec::new(), home: cache::scratch()? };
-        cluster.configure()?;
+        cluster.configure(&[])?;
         process::capture(cluster.command("namenode")?.arg("-format")).map(|_| cluster)
     }
 
@@ -57,7 +57,7 @@ impl Cluster {
         self.home.path().join(name)
     }
 
-    fn configure(&self) -> Result<()> {
+    pub(super) fn configure(&self, more: &[(String, String)]) -> Result<()> {
         let mut settings = vec![
             ("fs.defaultFS", format!("hdfs://{}", self.authority)),
             ("dfs.namenode.name.dir", self.path("name").display().to_string()),
@@ -82,9 +82,10 @@ impl Cluster {
             ));
         }
         // The jars leave out the web pages, but a daemon does not start without their folders.
-        for name in ["hdfs", "datanode", "static"] {
+        for name in ["hdfs", "datanode", "journal", "static"] {
             fs::create_dir_all(self.path("conf/webapps").join(name))?;
         }
+        settings.extend(more.iter().map(|(name, value)| (name.as_str(), value.clone())));
         site::write(&self.path("conf"), &settings)
     }
 
@@ -121,7 +122,7 @@ impl Cluster {
         Ok(command)
     }
 
-    fn spawn(&self, mut command: Command) -> Result<Child> {
+    pub(super) fn spawn(&self, mut command: Command) -> Result<Child> {
         let log = File::options().create(true).append(true).open(self.path("daemons.log"))?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         command.spawn().with_context(|| process::no_start(&command))

@@ -1,6 +1,8 @@
 //! Howdah's HDFS and Apache's under the same load generator, taking turns.
 
 mod cluster;
+mod failover;
+mod group;
 mod work;
 
 use std::collections::BTreeMap;
@@ -13,8 +15,16 @@ pub use cluster::Cluster;
 use cluster::Make;
 use work::Bench;
 
-pub const NAMES: [&str; 5] =
-    ["hdfs-calls", "hdfs-bytes", "hdfs-shell", "hdfs-restart", "hdfs-huge"];
+pub const NAMES: [&str; 8] = [
+    "hdfs-calls",
+    "hdfs-bytes",
+    "hdfs-shell",
+    "hdfs-restart",
+    "hdfs-huge",
+    "ha-calls",
+    "ha-failover",
+    "ha-elections",
+];
 const LOCKS: [&str; 2] = ["GlobalFSNamesystemLock", "FineGrainedFSNamesystemLock"];
 pub const APACHE: Make = Make::Apache(LOCKS[0]);
 /// Throughput is good enough at this share of what the machine allows.
@@ -46,23 +56,27 @@ fn figure(title: impl Into<String>, value: f64, unit: &'static str, target: Targ
 
 /// Prints the rows whose names `is_picked` takes.
 pub fn run(is_picked: impl Fn(&str) -> bool, options: &Options) -> Result<()> {
-    let howdah = Make::Howdah(workspace::howdah(Profile::Release)?);
+    let howdah = workspace::howdah(Profile::Release)?;
     let load = workspace::example("howdah-hdfs-client", "load", Profile::Release)?;
-    let (bench, runs) = (Bench { load, scale: options.scale }, options.rounds as usize);
+    let (bench, runs) =
+        (Bench { howdah: howdah.clone(), load, scale: options.scale }, options.rounds as usize);
     type Work = fn(&Bench, &Make) -> Result<Vec<Figure>>;
     // The lock matters only where the NameNode is busy with many callers.
-    let works: [(Work, &[&'static str], usize); 5] = [
+    let works: [(Work, &[&'static str], usize); 8] = [
         (Bench::calls, &LOCKS, runs),
         (Bench::bytes, &LOCKS[..1], runs),
         (Bench::shell, &LOCKS[..1], runs),
         (|bench, make| bench.files(make, 1e7), &LOCKS, 1),
         (|bench, make| bench.files(make, 1e8), &[], 1),
+        (Bench::group_calls, &LOCKS, runs),
+        (Bench::failover, &LOCKS[..1], 1),
+        (Bench::elections, &[], 1),
     ];
     let mut rows = Vec::new();
     for (_, (work, locks, runs)) in NAMES.iter().zip(works).filter(|(name, _)| is_picked(name)) {
         let with_apache = |_: &Make| !options.peers.0.is_empty();
         let apaches = locks.iter().map(|lock| Make::Apache(lock)).filter(with_apache);
-        let makes: Vec<_> = [howdah.clone()].into_iter().chain(apaches).collect();
+        let makes: Vec<_> = [Make::Howdah(howdah.clone())].into_iter().chain(apaches).collect();
         let mut figures = BTreeMap::<_, Vec<Figure>>::new();
         for (side, make) in (0..runs).flat_map(|_| makes.iter().enumerate()) {
             for (at, figure) in work(&bench, make)?.into_iter().enumerate() {
@@ -100,5 +114,8 @@ fn row(Figure { title, value, unit, target }: &Figure, apache: Option<f64>) -> V
 }
 
 fn significant(value: f64) -> String {
+    if value == 0.0 {
+        return "0".into();
+    }
     format!("{value:.*}", 2i32.saturating_sub(value.log10().floor() as i32).clamp(0, 4) as usize)
 }

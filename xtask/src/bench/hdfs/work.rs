@@ -17,6 +17,7 @@ use crate::process;
 const ALL_DAEMONS: usize = usize::MAX;
 
 pub(super) struct Bench {
+    pub howdah: PathBuf,
     pub load: PathBuf,
     pub scale: f64,
 }
@@ -26,7 +27,7 @@ fn sync(cluster: &Cluster) -> Result<()> {
 }
 
 impl Bench {
-    fn scaled(&self, count: f64) -> u64 {
+    pub fn scaled(&self, count: f64) -> u64 {
         (count * self.scale) as u64
     }
 
@@ -37,7 +38,7 @@ impl Bench {
     }
 
     /// The seconds that the load generator's work took.
-    fn load(&self, cluster: &Cluster, work: &str) -> Result<f64> {
+    pub fn load(&self, cluster: &Cluster, work: &str) -> Result<f64> {
         Ok(process::capture(&mut self.generator(cluster, work))?.stdout.trim().parse()?)
     }
 

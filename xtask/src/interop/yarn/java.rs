@@ -27,6 +27,8 @@ pub fn command(cluster: &Cluster, line: &str) -> Result<Command> {
     let (class, arguments) = match words[1].as_str() {
         "jar" => ("util.RunJar", &words[2..]),
         "job" => ("mapred.JobClient", &words[2..]),
+        "haadmin" => ("hdfs.tools.DFSHAAdmin", &words[2..]),
+        "rmadmin" => ("yarn.client.cli.RMAdminCLI", &words[2..]),
         "node" => ("yarn.client.cli.NodeCLI", &words[2..]),
         "queue" => ("yarn.client.cli.QueueCLI", &words[2..]),
         "logs" => ("yarn.client.cli.LogsCLI", &words[2..]),

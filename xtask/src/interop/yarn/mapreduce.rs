@@ -40,7 +40,7 @@ pub fn cases() -> Vec<Case> {
     cases
 }
 
-fn jar_line(arguments: &str) -> Result<String> {
+pub fn jar_line(arguments: &str) -> Result<String> {
     let jar = Hadoop::fetch()?.jar("hadoop-mapreduce-examples")?;
     Ok(format!("jar '{}' {arguments}", jar.display()))
 }

@@ -1,6 +1,7 @@
 //! YARN in both directions: Howdah's jobs on Apache's cluster, and other people's on Howdah's.
 
 mod commands;
+mod failover;
 mod java;
 mod mapreduce;
 mod own_jobs;
@@ -45,7 +46,8 @@ pub fn cases() -> Vec<Case> {
 
 pub fn cases_on_howdah() -> Vec<Case> {
     let own = own_jobs::cases();
-    let theirs = [mapreduce::cases(), shell::cases(), commands::cases(), python::cases()];
+    let theirs =
+        [mapreduce::cases(), shell::cases(), commands::cases(), python::cases(), failover::cases()];
     own.into_iter().chain(theirs.into_iter().flatten()).map(Case::on_howdah).collect()
 }
 

@@ -1,7 +1,9 @@
 //! HDFS as real processes.
 
 mod alone;
+mod crowds;
 mod healing;
+mod masters;
 mod operation;
 mod safety;
 mod up;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use howdah_conf::Configuration;
-use howdah_consensus::{Error, Folder, Group, PROTOCOL, Settings, format, is_formatted};
+use howdah_consensus::{Error, Folder, Group, Settings, format, is_formatted};
 use howdah_rpc::Server;
 use howdah_rpc::net::{Network, Tcp};
 use howdah_security::Admission;
@@ -206,7 +206,7 @@ async fn a_later_version_of_any_file_is_refused() {
 }
 
 #[tokio::test]
-async fn a_lone_member_may_move_but_not_gain_members() {
+async fn a_lone_member_may_take_another_name() {
     let lone = Lone::new();
     lone.add(0..2, false).await;
     let (group, ledger) =
@@ -214,7 +214,7 @@ async fn a_lone_member_may_move_but_not_gain_members() {
     ledger.leading().await;
     assert!(toy::propose(&group, 2, 0).await.unwrap());
     group.stop().await;
-    for members in [&["m1", "m2", "m3"][..], &["m2"], &["m1", "m1"]] {
+    for members in [&["m2"][..], &["m1", "m1"]] {
         assert!(matches!(
             lone.start_as(toy::settings("m1", members, 1 << 20, 0)).await,
             Err(Error::Settings(_))
@@ -246,15 +246,11 @@ async fn three_members_agree_over_loopback() {
     for (seed, (listener, (name, _))) in (0..).zip(listeners.into_iter().zip(members.clone())) {
         let (lone, settings) = (
             Lone::new(),
-            Settings { name, members: members.clone(), image_after_bytes: 1 << 20, seed },
+            Settings { members: members.clone(), ..toy::settings(&name, &[], 1 << 20, seed) },
         );
         let (group, ledger) = lone.start_as(settings).await.unwrap();
-        tokio::spawn(
-            Server::new(&Configuration::new())
-                .unwrap()
-                .with(PROTOCOL, group.service())
-                .serve(listener),
-        );
+        let server = group.mount(Server::new(&Configuration::new()).unwrap(), |_| Ok(()));
+        tokio::spawn(server.serve(listener));
         running.push((group, ledger, lone));
     }
     let agreed = async {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use howdah_conf::Configuration;
-use howdah_consensus::{Disk, Error, Frozen, Group, PROTOCOL, Settings, StateMachine};
+use howdah_consensus::{Disk, Error, Frozen, Group, Settings, StateMachine};
 use howdah_rpc::Server;
 use howdah_rpc::net::Network;
 use howdah_sim::{Host, Outcome, Sim};
@@ -128,7 +128,7 @@ impl Ledger {
 
 pub fn settings(name: &str, members: &[&str], image_after_bytes: u64, seed: u64) -> Settings {
     let members = members.iter().map(|name| (name.to_string(), format!("{name}:8020"))).collect();
-    Settings { name: name.into(), members, image_after_bytes, seed }
+    Settings { name: name.into(), members, image_after_bytes, seed, admin_command: "toy" }
 }
 
 pub fn propose(
@@ -194,7 +194,7 @@ impl Cluster {
             howdah_consensus::format(&*host.disk)?;
         }
         let group = ledger.join(settings, host.disk.clone(), host.network.clone()).await?;
-        let server = Server::new(&Configuration::new())?.with(PROTOCOL, group.service());
+        let server = group.mount(Server::new(&Configuration::new())?, |_| Ok(()));
         tokio::spawn(server.serve(host.network.listen("0.0.0.0:8020").await?));
         self.ledgers.borrow_mut().insert(host.name.clone(), ledger.clone());
         self.running.borrow_mut().insert(host.name.clone());
