@@ -8,6 +8,15 @@ use serde_json::Value;
 
 use crate::{process, site};
 
+const CLIENT_KEYS: [&str; 6] = [
+    "dfs.client.failover.sleep.base.millis",
+    "dfs.client.failover.sleep.max.millis",
+    "dfs.client.failover.max.attempts",
+    "dfs.client.retry.max.attempts",
+    "ipc.client.connect.timeout",
+    "ipc.client.rpc-timeout.ms",
+];
+
 pub struct LocalCluster {
     howdah: PathBuf,
     dir: PathBuf,
@@ -78,4 +87,16 @@ impl Drop for LocalCluster {
             eprintln!("{error:#}");
         }
     }
+}
+
+/// What `howdah up` writes for the clients of three masters.
+pub fn client_settings(howdah: &Path, dir: &Path) -> Result<Vec<(String, String)>> {
+    let cluster = LocalCluster::up(howdah, dir, 1, &[])?;
+    cluster.grow(3)?;
+    let setting = |key: &&str| {
+        let mut getconf = Command::new(howdah);
+        getconf.arg("--config").arg(cluster.conf()).args(["hdfs", "getconf", "-confKey", key]);
+        Ok((key.to_string(), process::capture(&mut getconf)?.stdout.trim().into()))
+    };
+    CLIENT_KEYS.iter().map(setting).collect()
 }

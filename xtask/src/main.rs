@@ -1,15 +1,18 @@
-//! The project's chores: interoperability suites, benchmarks and packaging.
+//! The project's chores: interoperability suites, benchmarks, faults and packaging.
 //!
-//! Howdah is only ever run here as a user runs it, as a process; this crate links none of it.
+//! Howdah is only ever run here as a user runs it, as a process; this crate links none of it
+//! but the checker of histories.
 //! The programs that the peers run are under `xtask/peers`.
 
 mod bench;
 mod cache;
+mod faults;
 mod hadoop;
 mod interop;
 mod local_cluster;
 mod output;
 mod package;
+mod probe;
 mod process;
 mod site;
 mod stock_yarn;
@@ -24,6 +27,8 @@ enum Task {
     Interop(interop::Options),
     /// Time Howdah and its peers on the same work
     Bench(bench::Options),
+    /// Put real daemons through kills, pauses, partitions and full disks, under load
+    Faults(faults::Options),
     /// Build a wheel that holds the executable, in dist/
     Package,
 }
@@ -36,6 +41,7 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
     let passed = match Task::parse() {
         Task::Interop(options) => interop::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
+        Task::Faults(options) => faults::run(&options)?,
         Task::Package => {
             println!("{}", package::build_wheel()?.display());
             true

@@ -72,6 +72,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result
     Ok(())
 }
 
+pub fn resident_bytes(pid: u32) -> Result<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let kib = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(kib.context("a daemon has ended")?.parse::<u64>()? << 10)
+}
+
 pub fn no_start(command: &Command) -> String {
     format!("cannot start {}; is it installed?", command.get_program().display())
 }

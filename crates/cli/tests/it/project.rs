@@ -46,7 +46,7 @@ fn crates_depend_only_as_the_architecture_allows() {
         ("cli", "howdah examples streaming shell hdfs-admin yarn-admin daemons"),
         ("history", ""),
         ("sim", "rpc consensus hdfs-datanode"),
-        ("xtask", ""),
+        ("xtask", "history"),
     ];
     let crates = fs::read_dir(root().join("crates")).unwrap().map(|entry| entry.unwrap().path());
     for path in crates.chain(["examples", "xtask"].map(|name| root().join(name))) {

@@ -4,11 +4,11 @@
 //! `delete`, 64 clients with a connection each make COUNT calls in all. `write` and `read` move
 //! COUNT bytes in four files at once. `await` fails unless COUNT DataNodes serve.
 //! `check` fails unless the namespace takes changes, and then looks at COUNT of the files that
-//! `fill` made. `save` has an image written. `probe` makes the folder that each line of its input
-//! names, and then prints a line.
+//! `fill` made. `save` has an image written. `probe` takes commands.
 //! `fill` and `report` are in `stand_ins`; `disk`, `direct`, `loopback` and `echo` in `bounds`.
 
 mod bounds;
+mod probe;
 mod stand_ins;
 
 use std::time::Instant;
@@ -72,13 +72,7 @@ async fn main() -> Result {
             }
         }
         "check" => stand_ins::check(&Client::new(&conf, authority)?, count).await?,
-        "probe" => {
-            let client = Client::new(&conf, authority)?;
-            for path in std::io::stdin().lines() {
-                client.mkdirs(&path?).await?;
-                println!();
-            }
-        }
+        "probe" => probe::run(&Client::new(&conf, authority)?).await?,
         "save" => _ = Client::new(&conf, authority)?.call(&SaveNamespace::default()).await?,
         "disk" | "direct" => bounds::disk(count, work == "direct")?,
         "echo" => bounds::echo(count).await?,

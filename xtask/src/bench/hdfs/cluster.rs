@@ -153,32 +153,18 @@ impl Cluster {
         Ok(())
     }
 
-    /// The sum, over the first `daemons`, of what `figure` finds in a file of `/proc`.
-    fn total(
-        &self,
-        daemons: usize,
-        file: &str,
-        figure: impl Fn(&str) -> Option<f64>,
-    ) -> Result<f64> {
-        let each = |daemon: &Child| {
-            figure(&fs::read_to_string(format!("/proc/{}/{file}", daemon.id()))?)
-                .context("a daemon has ended")
-        };
-        self.daemons.iter().take(daemons).map(each).sum()
+    /// The sum of a figure over the first `daemons`, which it knows by their process ids.
+    fn total(&self, daemons: usize, figure: impl Fn(u32) -> Result<f64>) -> Result<f64> {
+        self.daemons.iter().take(daemons).map(|daemon| figure(daemon.id())).sum()
     }
 
     pub fn cpu_secs(&self, daemons: usize) -> Result<f64> {
         const TICKS_PER_SEC: f64 = 100.0;
-        let ticks = |stat: &str| {
-            stat.rsplit(") ")
-                .next()?
-                .split(' ')
-                .skip(11)
-                .take(2)
-                .map(|ticks| ticks.parse::<f64>().ok())
-                .sum()
-        };
-        Ok(self.total(daemons, "stat", ticks)? / TICKS_PER_SEC)
+        self.total(daemons, |pid| {
+            let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+            let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
+            fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SEC)).sum()
+        })
     }
 
     /// Howdah's whole process; of Apache's, only the objects that are alive.
@@ -190,9 +176,7 @@ impl Cluster {
     }
 
     pub fn resident_bytes(&self, daemons: usize) -> Result<f64> {
-        let kib =
-            |status: &str| status.split("VmRSS:").nth(1)?.split_whitespace().next()?.parse().ok();
-        Ok(self.total(daemons, "status", kib)? * 1024.0)
+        self.total(daemons, |pid| Ok(process::resident_bytes(pid)? as f64))
     }
 }
 

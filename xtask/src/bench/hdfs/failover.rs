@@ -1,7 +1,6 @@
 //! The work that a group of masters is given.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -11,37 +10,13 @@ use super::cluster::{Cluster, Make};
 use super::group::Group;
 use super::work::Bench;
 use super::{Figure, Target, figure};
-use crate::hadoop::Hadoop;
 use crate::local_cluster::LocalCluster;
+use crate::probe::Probe;
 use crate::{cache, output, process};
 
 const KILLS: usize = 3;
 /// For a member that has just had its reports to come to rest.
 const REST: Duration = Duration::from_secs(5);
-
-/// A client that makes a folder for each line that it reads, and then prints a line.
-struct Probe(Child);
-
-impl Probe {
-    fn start(mut command: Command) -> Result<Self> {
-        let spawned =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        Ok(Self(spawned.with_context(|| process::no_start(&command))?))
-    }
-
-    fn write(&mut self, path: &str) -> Result<()> {
-        writeln!(self.0.stdin.as_mut().expect("it is piped"), "{path}")?;
-        let mut reply = BufReader::new(self.0.stdout.as_mut().expect("it is piped"));
-        ensure!(reply.read_line(&mut String::new())? > 0, "a client failed to make {path}");
-        Ok(())
-    }
-}
-
-impl Drop for Probe {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 impl Bench {
     pub fn group_calls(&self, make: &Make) -> Result<Vec<Figure>> {
@@ -72,21 +47,20 @@ impl Bench {
         let mut group = Group::grow(cluster, &self.howdah)?;
         (0..group.addresses.len()).try_for_each(|member| self.report(&group, member, files))?;
 
-        let (home, hadoop) = (group.cluster.home.path(), Hadoop::fetch()?);
-        let (mut own, mut stock) = (Command::new(&self.load), Command::new("java"));
-        own.current_dir(home).args(["clients", &group.cluster.authority, "probe", "0"]);
-        stock.args(hadoop.java_options(&[&home.join("clients"), &hadoop.compile_helpers()?], home));
-        stock.arg("Probe");
-        let (mut probes, mut worst) = ([Probe::start(own)?, Probe::start(stock)?], [0f64; 2]);
+        let conf = group.cluster.path("clients");
+        let own = Probe::of_howdah(&self.load, &conf, &group.cluster.authority)?;
+        let (mut probes, mut worst) = ([own, Probe::of_hadoop(&conf)?], [0f64; 2]);
         for round in 0..KILLS {
-            probes.iter_mut().try_for_each(|probe| probe.write(&format!("/before-{round}")))?;
+            probes
+                .iter_mut()
+                .try_for_each(|probe| probe.order(&format!("mkdir /before-{round} 448")))?;
             thread::sleep(REST);
             let (victim, start) = (group.active().context("no member is active")?, Instant::now());
             group.kill(victim)?;
             thread::scope(|scope| {
                 let writes = Vec::from_iter(probes.iter_mut().enumerate().map(|(side, probe)| {
-                    let path = format!("/after-{round}-{side}");
-                    scope.spawn(move || probe.write(&path).map(|()| start.elapsed().as_secs_f64()))
+                    let mkdir = format!("mkdir /after-{round}-{side} 448");
+                    scope.spawn(move || probe.order(&mkdir).map(|()| start.elapsed().as_secs_f64()))
                 }));
                 for (worst, write) in worst.iter_mut().zip(writes) {
                     *worst = worst.max(write.join().expect("it does not panic")?);

@@ -10,18 +10,10 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::cluster::{Cluster, Make};
-use crate::local_cluster::LocalCluster;
+use crate::local_cluster::client_settings;
 use crate::{process, site};
 
 const SERVICE: &str = "bench";
-const CLIENT_KEYS: [&str; 6] = [
-    "dfs.client.failover.sleep.base.millis",
-    "dfs.client.failover.sleep.max.millis",
-    "dfs.client.failover.max.attempts",
-    "dfs.client.retry.max.attempts",
-    "ipc.client.connect.timeout",
-    "ipc.client.rpc-timeout.ms",
-];
 /// As quick as Apache's failover can be made: no fencing, and no pause worth the name.
 const TUNING: [(&str, &str); 10] = [
     ("dfs.ha.automatic-failover.enabled", "true"),
@@ -35,8 +27,6 @@ const TUNING: [(&str, &str); 10] = [
     ("ha.health-monitor.sleep-after-disconnect.ms", "50"),
     ("ipc.client.connect.retry.interval", "50"),
 ];
-
-type Settings = Vec<(String, String)>;
 
 pub struct Group {
     /// Its last daemons are the NameNodes.
@@ -88,7 +78,7 @@ impl Group {
         Ok(group)
     }
 
-    fn prepare_apache(&mut self, mut settings: Settings) -> Result<()> {
+    fn prepare_apache(&mut self, mut settings: Vec<(String, String)>) -> Result<()> {
         let journals = (0..3).map(|_| site::free_address()).collect::<Result<Vec<_>>>()?;
         let (keeper, cluster) = (site::free_address()?, &self.cluster);
         let edits = format!("qjournal://{}/{SERVICE}", journals.join(";"));
@@ -183,16 +173,4 @@ fn id(member: usize) -> String {
 
 fn port(address: &str) -> &str {
     address.rsplit(':').next().unwrap_or_default()
-}
-
-/// What `howdah up` writes for the clients of three masters.
-fn client_settings(howdah: &Path, dir: &Path) -> Result<Settings> {
-    let cluster = LocalCluster::up(howdah, dir, 1, &[])?;
-    cluster.grow(3)?;
-    let setting = |key: &&str| {
-        let mut getconf = Command::new(howdah);
-        getconf.arg("--config").arg(cluster.conf()).args(["hdfs", "getconf", "-confKey", key]);
-        Ok((key.to_string(), process::capture(&mut getconf)?.stdout.trim().into()))
-    };
-    CLIENT_KEYS.iter().map(setting).collect()
 }
