@@ -39,6 +39,12 @@ impl LocalCluster {
         self.dir.join("conf")
     }
 
+    pub fn setting(&self, key: &str) -> Result<String> {
+        let mut getconf = Command::new(&self.howdah);
+        getconf.arg("--config").arg(self.conf()).args(["hdfs", "getconf", "-confKey", key]);
+        Ok(process::capture(&mut getconf)?.stdout.trim().into())
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Result<String> {
         Ok(process::capture(
             Command::new(&self.howdah).args(arguments).arg("--dir").arg(&self.dir),
@@ -93,10 +99,5 @@ impl Drop for LocalCluster {
 pub fn client_settings(howdah: &Path, dir: &Path) -> Result<Vec<(String, String)>> {
     let cluster = LocalCluster::up(howdah, dir, 1, &[])?;
     cluster.grow(3)?;
-    let setting = |key: &&str| {
-        let mut getconf = Command::new(howdah);
-        getconf.arg("--config").arg(cluster.conf()).args(["hdfs", "getconf", "-confKey", key]);
-        Ok((key.to_string(), process::capture(&mut getconf)?.stdout.trim().into()))
-    };
-    CLIENT_KEYS.iter().map(setting).collect()
+    CLIENT_KEYS.iter().map(|key| Ok((key.to_string(), cluster.setting(key)?))).collect()
 }

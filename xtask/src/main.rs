@@ -7,6 +7,7 @@
 mod bench;
 mod cache;
 mod faults;
+mod fuzz;
 mod hadoop;
 mod interop;
 mod local_cluster;
@@ -29,6 +30,8 @@ enum Task {
     Bench(bench::Options),
     /// Put real daemons through kills, pauses, partitions and full disks, under load
     Faults(faults::Options),
+    /// Make random calls of every method of a real cluster
+    Fuzz(fuzz::Options),
     /// Build a wheel that holds the executable, in dist/
     Package,
 }
@@ -42,6 +45,7 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         Task::Interop(options) => interop::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Faults(options) => faults::run(&options)?,
+        Task::Fuzz(options) => fuzz::run(&options)?,
         Task::Package => {
             println!("{}", package::build_wheel()?.display());
             true

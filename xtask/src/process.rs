@@ -1,5 +1,7 @@
 //! Running other programs, with errors that say which one failed and why.
 
+use std::env;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,6 +12,17 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.stdout(std::io::stderr()).status().with_context(|| no_start(command))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
+}
+
+/// Runs this program again, with `--within` and these paths, as the root of a network, mounts and
+/// process ids of its own. Nothing that it starts outlives it. Returns whether it succeeded.
+pub fn rerun_within_namespaces(paths: &[PathBuf]) -> Result<bool> {
+    let mut within = Command::new("unshare");
+    within.args(["--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]);
+    // The shell reaps the processes whose parents have ended.
+    within.args(["sh", "-c", "\"$@\"; exit", "sh"]).arg(env::current_exe()?);
+    within.args(env::args_os().skip(1)).arg("--within").args(paths);
+    Ok(within.status().with_context(|| no_start(&within))?.success())
 }
 
 /// What a program printed.

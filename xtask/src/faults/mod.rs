@@ -3,12 +3,12 @@
 mod hosts;
 mod load;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -49,16 +49,7 @@ pub fn run(options: &Options) -> Result<bool> {
     Hadoop::fetch()?.compile_helpers()?;
     let howdah = workspace::howdah(Profile::Release)?;
     let generator = workspace::example("howdah-hdfs-client", "load", Profile::Release)?;
-    let mut within = Command::new("unshare");
-    // With their own process ids, so that no container outlives the run.
-    within.args(["--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]);
-    // The shell reaps the containers that a killed node leaves.
-    within
-        .args(["sh", "-c", "\"$@\"; exit", "sh"])
-        .arg(env::current_exe()?)
-        .args(env::args_os().skip(1));
-    within.arg("--within").args([howdah, generator]);
-    Ok(within.status().with_context(|| process::no_start(&within))?.success())
+    process::rerun_within_namespaces(&[howdah, generator])
 }
 
 fn trial(options: &Options, howdah: &Path, generator: &Path, home: &Path) -> Result<()> {

@@ -6,6 +6,7 @@ mod faults;
 mod fs;
 mod java;
 mod local_cluster;
+mod mangled;
 mod project;
 mod shell;
 mod stored;

@@ -95,8 +95,10 @@ pub fn run(is_picked: impl Fn(&str) -> bool, options: &Options) -> Result<()> {
 }
 
 fn row(Figure { title, value, unit, target }: &Figure, apache: Option<f64>) -> Vec<String> {
-    let (shown, ratio) =
-        (|value| format!("{} {unit}", significant(value)), apache.map(|it| it / value));
+    let (shown, ratio) = (
+        |value| format!("{} {unit}", significant(value)).trim_end().to_owned(),
+        apache.map(|it| it / value),
+    );
     let (target, met) = match *target {
         Target::None => (None, None),
         Target::Times(times) => (Some(format!("{times}×")), ratio.map(|ratio| ratio >= times)),
