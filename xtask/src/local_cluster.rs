@@ -74,13 +74,18 @@ impl LocalCluster {
 
     /// Kills the daemon that `status --json` describes with these words, and waits until it is gone.
     pub fn kill(&self, words: &str) -> Result<()> {
+        self.end("KILL", words)
+    }
+
+    /// The same, with any signal.
+    pub fn end(&self, signal: &str, words: &str) -> Result<()> {
         let pid = || -> Result<Option<String>> {
             let daemon = self.daemons()?.into_iter().find(|it| it.to_string().contains(words));
             Ok(daemon.and_then(|daemon| daemon["pid"].as_u64()).map(|pid| pid.to_string()))
         };
         process::capture(
             Command::new("kill")
-                .arg("-9")
+                .args(["-s", signal])
                 .arg(pid()?.with_context(|| format!("no daemon is {words}"))?),
         )?;
         process::wait_until("the daemon is gone", || Ok(pid()?.is_none()))

@@ -40,6 +40,8 @@ use storage::Store;
 use workers::Workers;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// A write that is in a sync hears of a restart only afterwards. A stop may take 5 s in all.
+const FAREWELL_TIME: Duration = Duration::from_secs(3);
 /// Lets the answer to `shutdownDatanode` get out.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(100);
 
@@ -131,6 +133,17 @@ impl DataNode {
         metrics::beans(&self.node)
     }
 
+    /// Tells its writers that it is stopping and will be back, so that they can wait for it.
+    pub async fn announce_restart(&self) {
+        self.node.restart.close();
+        let farewells = async {
+            while Arc::strong_count(&self.node.writes) > 1 {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        let _ = tokio::time::timeout(FAREWELL_TIME, farewells).await;
+    }
+
     /// Serves until `shutdownDatanode` or a fatal fault, and then frees its ports and folders.
     /// Dropping the future stops it too, without waiting for its threads.
     ///
@@ -158,6 +171,9 @@ impl DataNode {
         let shutdown = async {
             node.shutdown.notified().await;
             tokio::time::sleep(SHUTDOWN_GRACE).await;
+            if node.restart.is_closed() {
+                self.announce_restart().await;
+            }
         };
         let serve = async {
             tokio::join!(transfer::serve(node, transfer), server.serve(rpc), scanner::start(node))

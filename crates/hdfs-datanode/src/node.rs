@@ -27,6 +27,10 @@ pub struct Node {
     pub namenodes: Mutex<Vec<(String, String)>>,
     pub started: Instant,
     pub shutdown: Notify,
+    /// It has no permits, and is closed when the node is about to restart.
+    pub restart: Semaphore,
+    /// Each write holds a clone.
+    pub writes: Arc<()>,
     /// A permit for each connection for blocks.
     pub transfers: Arc<Semaphore>,
     /// A permit for each byte.
@@ -60,6 +64,8 @@ impl Node {
             namenodes: namenodes.into(),
             started: Instant::now(),
             shutdown: Notify::new(),
+            restart: Semaphore::new(0),
+            writes: Arc::default(),
             recovery_calls: Semaphore::new(MAX_RECOVERY_CALLS),
             joined: Notify::new(),
             refusal: Mutex::default(),

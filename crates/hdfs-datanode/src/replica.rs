@@ -3,16 +3,17 @@
 //! ```text
 //!   create ──► being written ──close──► finalized ──append──► being written
 //!                │      ▲                  ▲
-//!        restart │      └─pipeline recovery│
-//!                ▼                         │
-//!         awaiting recovery ──block recovery (from any state)
+//!        restart │      │ pipeline         │ block recovery
+//!                ▼      │ recovery         │ (from any state)
+//!         awaiting recovery ───────────────┘
 //! ```
 //!
 //! Each function takes the replica that there is, and says what it may become. The store asks
 //! twice: before it stops the replica's writer, so that a stale request disturbs nobody, and after.
 //!
 //! Invariants: a generation stamp never falls. Only block recovery shortens a replica, and
-//! once one has begun, no pipeline gets the replica until a recovery has finished.
+//! once one has begun, no pipeline gets the replica until a recovery has finished. A restart
+//! forgets that, but the NameNode then refuses the old writer's pipeline before it sends a byte.
 
 use std::ops::RangeInclusive;
 
@@ -146,7 +147,7 @@ pub fn reopen(
     let new = Replica { stamp: *stamps.end(), ..old };
     match old.state {
         _ if old.corrupt => Err(Refusal::Corrupt),
-        State::AwaitingRecovery => Err(Refusal::AwaitingRecovery),
+        State::AwaitingRecovery if append => Err(Refusal::AwaitingRecovery),
         State::BeingWritten if append => Err(Refusal::BeingWritten),
         _ if !lengths.contains(&old.length_bytes) => Err(Refusal::Length(old.length_bytes)),
         _ if purpose == Purpose::Close => Ok(new.finalized()),
@@ -225,6 +226,7 @@ mod tests {
         assert_eq!(append(at(Finalized, 6, 9)), Err(Refusal::Stamp(6)));
         assert_eq!(append(at(Finalized, 5, 8)), Err(Refusal::Length(8)));
         assert_eq!(append(at(BeingWritten, 5, 9)), Err(Refusal::BeingWritten));
+        assert_eq!(append(at(AwaitingRecovery, 5, 9)), Err(Refusal::AwaitingRecovery));
         assert_eq!(append(None), Err(Refusal::Missing));
     }
 
@@ -237,7 +239,8 @@ mod tests {
         assert_eq!(resume(at(BeingWritten, 5, 21)), Err(Refusal::Length(21)));
         assert_eq!(resume(at(BeingWritten, 4, 15)), Err(Refusal::Stamp(4)));
         assert_eq!(resume(at(BeingWritten, 8, 15)), Err(Refusal::Stamp(8)));
-        assert_eq!(resume(at(AwaitingRecovery, 5, 15)), Err(Refusal::AwaitingRecovery));
+        assert_eq!(resume(at(AwaitingRecovery, 6, 15)), Ok(new));
+        assert_eq!(resume(at(AwaitingRecovery, 5, 9)), Err(Refusal::Length(9)));
         for state in [BeingWritten, Finalized] {
             assert_eq!(
                 reopen(at(state, 5, 9), Purpose::Close, 5..=7, 9..=9).ok(),

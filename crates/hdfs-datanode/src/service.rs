@@ -40,8 +40,11 @@ impl Service for Node {
                 }
                 Ok(Empty {})
             }),
-            ShutdownDatanode::METHOD => call.answer(|_: ShutdownDatanode| {
+            ShutdownDatanode::METHOD => call.answer(|ShutdownDatanode { for_upgrade }| {
                 tracing::info!("stopping, as a client asks");
+                if for_upgrade {
+                    self.restart.close();
+                }
                 self.shutdown.notify_one();
                 Ok(Empty {})
             }),

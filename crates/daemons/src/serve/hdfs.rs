@@ -1,6 +1,6 @@
 //! The parts of a NameNode's process, and of a DataNode's.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use howdah_conf::{Configuration, Key};
@@ -59,10 +59,12 @@ pub(super) async fn datanode(
     ready: impl FnOnce(),
     stop: impl Future<Output = ()>,
 ) -> Result {
+    let started = OnceLock::<Arc<DataNode>>::new();
     let serve = async {
         let key = &howdah_hdfs_datanode::keys::HTTP_ADDRESS;
         let web = listen(&*network, conf.get(key)?.trim(), key).await?;
         let node = Arc::new(DataNode::start(conf, network.clone(), web.address().port()).await?);
+        started.get_or_init(|| node.clone());
         let (role, shown) = (howdah_hdfs_web::Role::DataNode, node.clone());
         let beans = Arc::new(move || shown.beans());
         let reporter = node.clone();
@@ -86,6 +88,12 @@ pub(super) async fn datanode(
         tokio::select! {
             ended = node.run() => Ok(ended?),
             refused = joining => refused,
+        }
+    };
+    let stop = async {
+        stop.await;
+        if let Some(node) = started.get() {
+            node.announce_restart().await;
         }
     };
     tokio::select! {

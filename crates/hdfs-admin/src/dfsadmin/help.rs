@@ -46,7 +46,10 @@ pub(super) const COMMANDS: &[(&str, &str)] = &[
         "-triggerBlockReport [-incremental] <datanode_host:ipc_port>",
         "Has it report its blocks to the NameNode now.",
     ),
-    ("-shutdownDatanode <datanode_host:ipc_port> [upgrade]", "Asks it to stop."),
+    (
+        "-shutdownDatanode <datanode_host:ipc_port> [upgrade]",
+        "Asks it to stop. With upgrade, it tells its writers that it will be back.",
+    ),
     ("-help [cmd]", "Explains one command, or all."),
 ];
 

@@ -103,14 +103,12 @@ impl Streamer<'_> {
                     let limit = settings.pipeline_timeout(self.pipeline.nodes());
                     let asked = datanodes.ask(&first, &Op::Write(op), limit).await;
                     self.take_ready();
-                    match asked
-                        .map(|(made, reply)| (made, accepted(&reply), self.pipeline.blamed(&reply)))
-                    {
+                    match asked.map(|(made, reply)| (made, accepted(&reply), reply)) {
                         Ok((made, Ok(()), _)) => {
                             connection = Some(made);
                             self.pipeline.connected();
                         }
-                        Ok((_, Err(refusal), at)) => self.pipeline.failed(at, refusal),
+                        Ok((_, Err(refusal), reply)) => self.pipeline.refused(&reply, refusal),
                         Err(error) => self.pipeline.failed(0, error),
                     }
                 }

@@ -104,6 +104,7 @@ impl<'a> Pipeline<'a> {
     async fn relay(&mut self, client: &mut Connection) -> Result<(), Failure> {
         let (mut inbox, mut since) =
             (Inbox::new(&client.unread, &self.node.buffer_budget), Instant::now());
+        let mut restart = std::pin::pin!(self.node.restart.acquire());
         while self.writer.is_some() || !self.unacked.is_empty() {
             let awaited = self
                 .mirror
@@ -112,6 +113,9 @@ impl<'a> Pipeline<'a> {
                 .map(|mirror| mirror.timeout);
             tokio::select! {
                 biased;
+                _ = &mut restart => {
+                    return Err(Failure(vec![Status::OobRestart], io::Error::other("this DataNode is stopping")));
+                }
                 ack = next_ack(&mut self.mirror) => {
                     self.take_ack(&ack.map_err(at_mirror)?)?;
                     since = Instant::now();

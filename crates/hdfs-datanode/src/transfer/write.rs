@@ -27,7 +27,7 @@ pub(super) async fn serve(
     peer: SocketAddr,
     op: WriteBlock,
 ) -> io::Result<()> {
-    let block = &op.header.base_header.block;
+    let (block, _counted) = (&op.header.base_header.block, node.writes.clone());
     let failed =
         |error: io::Error| failure(Status::Error, format!("cannot write {block}: {error}"));
     let bad_link = |error| OpReply {

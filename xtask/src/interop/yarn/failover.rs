@@ -20,6 +20,7 @@ pub fn cases() -> Vec<Case> {
         Case::new("failover-two-of-five", |lab| terasort(lab, 5, Side::Howdah)).slow(),
         Case::new("failover-java-one-of-three", |lab| terasort(lab, 3, Side::Hadoop)).slow(),
         Case::new("failover-java-two-of-five", |lab| terasort(lab, 5, Side::Hadoop)).slow(),
+        Case::new("failover-rolling-restart", rolling_restart),
         Case::new("failover-admin-commands", admin_commands).slow(),
     ]
 }
@@ -76,6 +77,28 @@ fn terasort(lab: &mut Lab, masters: usize, side: Side) -> Result<()> {
     cluster.shell("-getmerge /sorted/part-* merged")?;
     lab.job(Side::Howdah, "fs -getmerge $HERE/sorted/part-* $OUT", &lab.path("expected"))?;
     cluster.local_holds("merged", &fs::read(lab.path("expected"))?)
+}
+
+/// Each daemon of HDFS is stopped and started in turn, under writers of both makes that may not
+/// go on with fewer replicas.
+fn rolling_restart(lab: &mut Lab) -> Result<()> {
+    let cluster = group(lab, 3)?;
+    let (daemons, piece) = (cluster.daemons()?, cluster.random_file("piece", 1000)?);
+    let (conf, ids) = (cluster.conf().display(), ["nn1", "nn2", "nn3", "dn1", "dn2", "dn3"]);
+    let strict = "dfs.client.block.write.replace-datanode-on-failure.best-effort=false";
+    for (side, replicas) in [(Side::Hadoop, 3), (Side::Howdah, 3), (Side::Howdah, 1)] {
+        lab.client(side, &format!("connect '{conf}' howdah {strict} dfs.replication={replicas}"))?;
+        lab.client(side, "create /written")?;
+        for id in ids {
+            lab.client(side, "write $HERE/piece")?;
+            lab.client(side, "hflush")?;
+            daemons.end("TERM", &format!("\"{id}\""))?;
+            daemons.run(&["up"])?;
+        }
+        lab.client(side, "close")?;
+        cluster.holds("/written", &piece.repeat(ids.len()))?;
+    }
+    Ok(())
 }
 
 fn admin_commands(lab: &mut Lab) -> Result<()> {

@@ -6,6 +6,7 @@
 //! - A new block of which nothing is acknowledged is abandoned, and its packets go to another.
 //! - Otherwise the node is dropped and perhaps replaced, the block gets a new generation stamp,
 //!   and the queue is sent again (`recovery`).
+//! - If the write cannot go on without the node, it waits a while, as the node may be restarting.
 //!
 //! DataNodes can recover a block that is open on all of them, or whole on all of them, but not a
 //! mixture. So a block's last packet waits for the acks of the rest, unless the entire block is in
@@ -24,12 +25,11 @@ use howdah_hdfs_protocol::transfer::HEARTBEAT_SEQNO;
 
 pub(crate) use recovery::{Replacement, When};
 
+use recovery::Loss;
+
 use super::Packet;
 use crate::Error;
 use crate::datanodes::header;
-
-/// How long new blocks avoid a node that failed.
-const EXCLUSION_TIME: Duration = Duration::from_secs(600);
 
 /// What the NameNode said when the file was opened.
 pub(super) struct OpenFile {
@@ -59,7 +59,7 @@ pub(super) enum Step {
     Copy(DatanodeId, TransferBlock),
     /// [`Pipeline::stamped`].
     Stamp(UpdateBlockForPipeline),
-    /// [`Pipeline::connected`] or [`Pipeline::failed`].
+    /// [`Pipeline::connected`], [`Pipeline::refused`] or [`Pipeline::failed`].
     Connect(DatanodeId, Box<WriteBlock>),
     /// [`Pipeline::published`].
     Publish(UpdatePipeline),
@@ -109,9 +109,9 @@ pub(super) struct Pipeline {
     flushed: bool,
     /// Whether the NameNode has yet to be told to make the block durable.
     unpersisted: bool,
-    /// Nodes that failed, and when.
-    excluded: Vec<(DatanodeInfo, Duration)>,
+    excluded: Vec<recovery::Exclusion>,
     trouble: recovery::Trouble,
+    restart: Option<recovery::Restart>,
     now: Duration,
 }
 
@@ -134,6 +134,7 @@ impl Pipeline {
             unpersisted: false,
             excluded: Vec::new(),
             trouble: Default::default(),
+            restart: None,
             now: Duration::ZERO,
         }
     }
@@ -166,9 +167,9 @@ impl Pipeline {
     /// `now` counts from any fixed moment.
     pub fn step(&mut self, now: Duration) -> Step {
         self.now = now;
-        self.excluded.retain(|(_, since)| now < *since + EXCLUSION_TIME);
+        self.excluded.retain(|exclusion| now < exclusion.until);
         let (file, block) = (&self.file, &self.block);
-        let excluded = || self.excluded.iter().map(|(node, _)| node.clone()).collect();
+        let excluded = || self.excluded.iter().map(|it| it.node.clone()).collect();
         match &self.state {
             State::Allocate | State::Resume if self.queue.is_empty() => Step::Wait,
             State::Allocate => Step::Allocate(AddBlock {
@@ -259,6 +260,7 @@ impl Pipeline {
                 (self.stage, self.new_stamp, self.sent_bytes) = (Stage::PipelineSetupCreate, 0, 0);
                 (self.fresh, self.state) = (true, State::Connect);
             }
+            Err(error) if error.is(howdah_rpc::Class::IO) && self.pardon() => {}
             Err(error) if self.trouble.last.is_some() && error.is(howdah_rpc::Class::IO) => {
                 self.give_up(error)
             }
@@ -272,7 +274,8 @@ impl Pipeline {
 
     pub fn connected(&mut self) {
         self.whole = self.fresh && self.queue.iter().any(|packet| packet.head.last);
-        self.unpersisted = true;
+        (self.unpersisted, self.restart) = (true, None);
+        self.excluded.iter_mut().for_each(|exclusion| exclusion.is_old = true);
         self.state = if self.fresh { State::Stream } else { State::Publish };
     }
 
@@ -292,8 +295,9 @@ impl Pipeline {
         if let Some((at, status)) =
             ack.statuses().enumerate().filter(|(_, status)| *status != Status::Success).last()
         {
-            self.trouble.restarting = status == Status::OobRestart;
-            return self.failed(at, format!("it reported {}", status.as_str_name()));
+            let loss =
+                if status == Status::OobRestart { Loss::Announced } else { Loss::Unexplained };
+            return self.lose(at, loss, format!("it reported {}", status.as_str_name()));
         }
         if ack.seqno == HEARTBEAT_SEQNO {
             return;

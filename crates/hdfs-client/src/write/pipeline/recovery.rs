@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use howdah_hdfs_protocol::proto::{LocatedBlock, OpReply, Stage};
+use howdah_hdfs_protocol::proto::{DatanodeInfo, LocatedBlock, OpReply, Stage};
 
 use super::{Pipeline, State};
 use crate::{Error, Result, keys};
@@ -13,7 +13,9 @@ use crate::{Error, Result, keys};
 const MAX_FAILURES: usize = 10;
 const MAX_FAILED_COPIES: usize = 3;
 pub(super) const RESTART_PAUSE: Duration = Duration::from_secs(1);
-const MAX_RESTART_PAUSES: usize = 30;
+const RESTART_TIME: Duration = Duration::from_secs(30);
+/// How long a node that failed is avoided.
+const EXCLUSION_TIME: Duration = Duration::from_secs(600);
 
 /// Hadoop's `replace-datanode-on-failure` settings.
 #[derive(Clone, Copy)]
@@ -35,24 +37,49 @@ pub(crate) enum When {
 pub(super) struct Trouble {
     pub last: Option<String>,
     pub failed_copies: usize,
-    /// Whether a node has said that it will be back.
-    pub restarting: bool,
     failures: usize,
-    pauses: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Loss {
+    /// The node has said that it will be back.
+    Announced,
+    Unexplained,
+    /// The node is there, and will not take the block.
+    Refusal,
+}
+
+/// The hope that a node which has failed is only restarting.
+pub(super) enum Restart {
+    /// It has been dropped from this block, and is waited for only if there is no spare one.
+    Dropped(Box<LocatedBlock>),
+    /// Until a time that the first pause sets.
+    Awaited(Option<Duration>),
+}
+
+pub(super) struct Exclusion {
+    pub node: DatanodeInfo,
+    pub until: Duration,
+    /// A pipeline has been made since, so the node may be back.
+    pub is_old: bool,
 }
 
 impl Pipeline {
-    /// The place of the node that a refusal names.
-    pub fn blamed(&self, reply: &OpReply) -> usize {
-        self.block
-            .locs
-            .iter()
-            .position(|node| node.id.transfer_address() == reply.first_bad_link())
-            .unwrap_or(0)
+    /// The first node has answered that it, or a later one, cannot take the block.
+    pub fn refused(&mut self, reply: &OpReply, cause: impl Display) {
+        let is_named = |node: &DatanodeInfo| node.id.transfer_address() == reply.first_bad_link();
+        match self.block.locs.iter().position(is_named) {
+            Some(at) => self.failed(at, cause),
+            None => self.lose(0, Loss::Refusal, cause),
+        }
     }
 
     /// The node at place `at` could not be connected, or failed while streaming.
     pub fn failed(&mut self, at: usize, cause: impl Display) {
+        self.lose(at, Loss::Unexplained, cause);
+    }
+
+    pub(super) fn lose(&mut self, at: usize, loss: Loss, cause: impl Display) {
         let at = at.min(self.nodes() - 1);
         self.trouble.last = Some(format!(
             "the DataNode {} failed: {cause}",
@@ -65,32 +92,57 @@ impl Pipeline {
             (_, stage) => stage,
         };
         (self.sent, self.acked) = (0, 0);
-        if self.trouble.restarting && self.nodes() == 1 && self.trouble.pauses < MAX_RESTART_PAUSES
-        {
-            self.trouble.pauses += 1;
-            self.state = State::Pause;
-            return;
+        let was_awaited = match self.restart {
+            Some(Restart::Awaited(until)) if Some(self.now) < until => {
+                return self.state = State::Pause;
+            }
+            Some(Restart::Awaited(_)) => true,
+            _ => false,
+        };
+        self.trouble.failures += usize::from(loss != Loss::Announced);
+        if self.trouble.failures > MAX_FAILURES {
+            return self.give_up(format!("{MAX_FAILURES} tries to rebuild the pipeline failed"));
         }
-        self.trouble.restarting = false;
-        self.trouble.failures += 1;
+        // A new block is better moved.
+        let may_return =
+            !was_awaited && (loss == Loss::Announced || loss == Loss::Unexplained && !self.fresh);
+        if may_return && self.nodes() == 1 {
+            return self.await_restart();
+        }
+        self.restart = may_return.then(|| Restart::Dropped(self.block.clone().into()));
+        let node = self.block.locs.remove(at);
+        self.exclude(node);
         let block = &mut self.block;
-        self.excluded.push((block.locs.remove(at), self.now));
         if at < block.storage_types.len() {
             block.storage_types.remove(at);
         }
         if at < block.storage_ids.len() {
             block.storage_ids.remove(at);
         }
-        if self.trouble.failures > MAX_FAILURES {
-            self.give_up(format!("{MAX_FAILURES} tries to rebuild the pipeline failed"));
-        } else if self.fresh {
+        if self.fresh {
             self.state = State::Abandon;
         } else {
             self.rebuild();
         }
     }
 
+    fn await_restart(&mut self) {
+        (self.restart, self.state) = (Some(Restart::Awaited(None)), State::Pause);
+    }
+
+    fn exclude(&mut self, node: DatanodeInfo) {
+        self.excluded.push(Exclusion { node, until: self.now + EXCLUSION_TIME, is_old: false });
+    }
+
+    /// For want of others, gives nodes that failed earlier another chance. Tells if there are any.
+    pub(super) fn pardon(&mut self) -> bool {
+        self.excluded.extract_if(.., |exclusion| exclusion.is_old).count() > 0
+    }
+
     pub fn paused(&mut self) {
+        if let Some(Restart::Awaited(until)) = &mut self.restart {
+            until.get_or_insert(self.now + RESTART_TIME);
+        }
         self.state = if self.fresh { State::Abandon } else { State::Stamp };
     }
 
@@ -122,6 +174,7 @@ impl Pipeline {
                 self.state =
                     State::Copy(Box::new(LocatedBlock { b: self.block.b.clone(), ..wider }), at);
             }
+            _ if self.pardon() => {}
             _ if (1..=self.nodes()).contains(&self.replacement.min_replication) => {
                 self.state = State::Stamp
             }
@@ -134,7 +187,7 @@ impl Pipeline {
             unreachable!("only a copy that was asked for is reported")
         };
         let Err(error) = outcome else { return self.block = *wider };
-        self.excluded.push((wider.locs[at].clone(), self.now));
+        self.exclude(wider.locs[at].clone());
         self.trouble.failed_copies += 1;
         match self.trouble.failed_copies {
             MAX_FAILED_COPIES => self.do_without_spare(format!("the copy to it failed: {error}")),
@@ -145,6 +198,11 @@ impl Pipeline {
     fn do_without_spare(&mut self, cause: impl Display) {
         if self.replacement.best_effort {
             return self.state = State::Stamp;
+        }
+        if let Some(Restart::Dropped(before)) = self.restart.take() {
+            self.excluded.retain(|exclusion| !before.locs.contains(&exclusion.node));
+            self.block = *before;
+            return self.await_restart();
         }
         let (nodes, replication, key) =
             (self.nodes(), self.file.replication, keys::REPLACE_BEST_EFFORT.name());

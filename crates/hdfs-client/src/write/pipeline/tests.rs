@@ -27,6 +27,9 @@ struct Cluster {
     dead: BTreeSet<u32>,
     /// How many more may die.
     deaths: usize,
+    /// Whether the dead are back after a pause.
+    restarts: bool,
+    now: Duration,
     replicas: BTreeMap<(u32, u64), Replica>,
     /// The NameNode's view of the file.
     blocks: Vec<LocatedBlock>,
@@ -56,6 +59,8 @@ impl Cluster {
             nodes,
             dead,
             deaths,
+            restarts: false,
+            now: Duration::ZERO,
             replicas,
             blocks,
             counter: 0,
@@ -89,12 +94,22 @@ impl Cluster {
                 self.deaths -= 1;
                 self.dead.insert(self.random.u32(..self.nodes.min(4)));
             }
-            match pipeline.step(Duration::ZERO) {
+            match pipeline.step(self.now) {
                 Step::Wait | Step::Stream if pipeline.is_drained() => return Ok(()),
-                Step::Wait | Step::Pause(_) => unreachable!("there is work, and no node restarts"),
+                Step::Wait => unreachable!("there is work"),
+                Step::Pause(time) => {
+                    self.now += time;
+                    self.dead.retain(|_| !self.restarts);
+                    self.transcript.push("pause".into());
+                    pipeline.paused();
+                }
                 Step::Fail(error) => return Err(error),
                 Step::Allocate(request) => {
                     self.commit(request.previous);
+                    if self.choose(1, &request.exclude_nodes).is_empty() {
+                        pipeline.allocated(Err(howdah_rpc::Class::IO.with("no node").into()));
+                        continue;
+                    }
                     self.counter += 1;
                     let b = ExtendedBlock {
                         block_id: self.counter,
@@ -395,16 +410,57 @@ fn a_stray_ack_acknowledges_nothing() {
     }
 }
 
+/// The node at this place says that it will be back.
+fn announce_restart(pipeline: &mut Pipeline, at: usize) {
+    let mut reply = vec![Status::Success.into(); at];
+    reply.push(Status::OobRestart.into());
+    pipeline.acked(&PipelineAck { seqno: -2, reply, ..Default::default() }, drop);
+}
+
 #[test]
-fn the_only_node_is_waited_for_if_it_says_that_it_restarts() {
-    let mut cluster = Cluster::new(0, 1, 0);
-    let mut writer = cluster.open(When::Never, false);
+fn a_node_that_restarts_is_waited_for_only_if_it_cannot_be_spared() {
+    let cases = [
+        (1, 0, &["pause", "PipelineSetupStreamingRecovery [0]"][..]),
+        (3, 1, &["pause", "PipelineSetupStreamingRecovery [0, 1, 2]"]),
+        (4, 1, &["copy 0 to 3", "PipelineSetupStreamingRecovery [3, 0, 2]"]),
+    ];
+    for ((nodes, at, expected), says_so) in
+        cases.into_iter().flat_map(|it| [(it, true), (it, false)])
+    {
+        let mut cluster = Cluster::new(0, nodes, 0);
+        let mut writer = cluster.open(if nodes == 1 { When::Never } else { When::Default }, false);
+        cluster.write(&mut writer, b"hello", "hflush").unwrap();
+        (cluster.dead, cluster.restarts) = ([at as u32].into(), true);
+        if says_so {
+            announce_restart(&mut writer.1, at);
+        }
+        cluster.write(&mut writer, b"!", "close").unwrap();
+        cluster.check(b"hello!", true);
+        assert_eq!(cluster.transcript[1..], *expected);
+    }
+}
+
+#[test]
+fn a_node_that_does_not_come_back_is_given_up() {
+    let mut cluster = Cluster::new(0, 3, 0);
+    let mut writer = cluster.open(When::Default, false);
     cluster.write(&mut writer, b"hello", "hflush").unwrap();
-    let reply = vec![Status::OobRestart.into()];
-    writer.1.acked(&PipelineAck { seqno: -2, reply, ..Default::default() }, drop);
-    assert!(matches!(writer.1.step(Duration::ZERO), Step::Pause(_)));
-    writer.1.paused();
-    cluster.write(&mut writer, b"!", "close").unwrap();
-    cluster.check(b"hello!", true);
-    assert_eq!(cluster.transcript[1..], ["PipelineSetupStreamingRecovery [0]"]);
+    cluster.dead.insert(0);
+    let error = cluster.write(&mut writer, b"!", "hflush").unwrap_err().to_string();
+    assert!(error.contains("the cluster has no spare one"), "{error}");
+    assert_eq!(cluster.transcript.iter().filter(|line| *line == "pause").count(), 30);
+}
+
+#[test]
+fn a_writer_outlives_each_node_in_turn_if_they_come_back() {
+    for piece in [&b"a"[..], &[b'a'; BLOCK as usize]] {
+        let mut cluster = Cluster::new(0, 3, 0);
+        let mut writer = cluster.open(When::Default, true);
+        for node in 0..7 {
+            cluster.write(&mut writer, piece, "hflush").unwrap();
+            cluster.dead = [node % 3].into();
+        }
+        cluster.write(&mut writer, b"", "close").unwrap();
+        cluster.check(&piece.repeat(7), true);
+    }
 }

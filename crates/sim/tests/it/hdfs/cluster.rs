@@ -10,6 +10,7 @@ use howdah_ha::Masters;
 use howdah_hdfs_client::Client;
 use howdah_hdfs_datanode::DataNode;
 use howdah_hdfs_namenode::{NameNode, Surroundings};
+use howdah_hdfs_protocol::proto::ShutdownDatanode;
 use howdah_rpc::Identity;
 use howdah_sim::{Host, Outcome, Sim};
 use tokio::time::{sleep, timeout};
@@ -107,11 +108,19 @@ async fn datanode(host: Host, known: usize) -> Outcome {
     }
 }
 
-/// Hands the lead around and changes the members, whatever else is going on.
+/// Hands the lead around, changes the members and stops DataNodes, whatever else is going on.
 pub async fn operator(host: Host) -> Outcome {
     let mut random = fastrand::Rng::with_seed(host.seed);
     loop {
         sleep(Duration::from_millis(random.u64(1000..9000))).await;
+        if random.u8(..3) == 0 {
+            let node = format!("{}:9867", random.choice(DATANODES).unwrap());
+            let identity = Identity::new("u", random.u128(..));
+            let node =
+                howdah_rpc::Client::new(&conf(&NAMENODES), host.network.clone(), &node, identity)?;
+            let outcome = node.call(&ShutdownDatanode { for_upgrade: true }).await;
+            host.trace.note(format_args!("operator: stop {}: {outcome:?}", node.address()));
+        }
         let mut names = NAMENODES;
         random.shuffle(&mut names);
         let (all, command) = (masters(&host, &names), ["-transitionToActive", names[0]]);
