@@ -3,6 +3,8 @@
 //! A start runs this program again, with `--daemon detached` and a pipe for its output. The new
 //! process closes the pipe when it is up, after the word [`READY`], or ends with its error there.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, PipeReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -32,11 +34,13 @@ impl Daemon {
 
     /// Stops it, if it runs.
     pub fn stop(&self) -> Result {
+        self.check_chosen()?;
         pid_file::stop_all(&[self.pid_file()?], self.role.stop_time()).map(drop)
     }
 
     /// A line about it, and Hadoop's exit code: 0 if it runs, 1 if it died, and 3 if it is stopped.
     pub fn status(&self) -> Result<(String, u8)> {
+        self.check_chosen()?;
         let (file, role) = (self.pid_file()?, self.role.name());
         Ok(match file.holder()? {
             Some(pid) => (format!("{role} is running as process {}.", pid.as_raw_nonzero()), 0),
@@ -57,6 +61,23 @@ impl Daemon {
             }
             None => (format!("{role} is stopped."), 3),
         })
+    }
+
+    /// A cluster of `up` has several daemons of a role, so a command must name one.
+    fn check_chosen(&self) -> Result {
+        let (PidFile(file), role) = (self.pid_file()?, self.role.name());
+        if self.conf.get(&keys::HOME)?.is_empty() || file.exists() {
+            return Ok(());
+        }
+        let ident = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            Some(name.strip_prefix("hadoop-")?.strip_suffix(&format!("-{role}.pid"))?.to_owned())
+        };
+        let entries = fs::read_dir(file.with_file_name("")).into_iter().flatten().flatten();
+        let idents = Vec::from_iter(BTreeSet::from_iter(entries.filter_map(ident)));
+        let Some(first) = idents.first() else { return Ok(()) };
+        let (all, key) = (idents.join(", "), ident_key(self.role));
+        Err(Error::new(format!("say which {role} of {all}, as in -D {key}={first}")))
     }
 
     /// Prepares a NameNode's folder, and gives that. One that holds anything is refused.

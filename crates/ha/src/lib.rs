@@ -27,16 +27,23 @@ const MAX_MEMBERS: usize = 9;
 /// Whether a group may have so many members. If not, says what is accepted.
 pub fn check_size(members: usize) -> std::result::Result<(), &'static str> {
     match members {
-        2 => Err("one member, or three or five. Two survive no failure, since each needs the \
-                  other for a majority; add a third, which can run where a JournalNode or ZooKeeper did"),
+        2 => {
+            Err("one member, or from three to nine. Two survive no failure, since each needs the \
+                  other for a majority; add a third, which can run where a JournalNode or ZooKeeper did")
+        }
         1..=MAX_MEMBERS => Ok(()),
         _ => Err("one member, or from three to nine"),
     }
 }
 
 /// Of members that each have a name and an address, the place of the one that `name` gives.
-/// With no name, as in Hadoop, it is the only one whose host is this machine.
-pub fn own_place(members: &[(String, String)], name: &str) -> Option<usize> {
+/// With no name, as in Hadoop, it is the only one whose host is this machine. If there is none,
+/// says what is accepted for `key`.
+pub fn own_place(
+    members: &[(String, String)],
+    key: &str,
+    name: &str,
+) -> std::result::Result<usize, String> {
     let is_here = |address: &str| {
         let mut found = address.to_socket_addrs().into_iter().flatten();
         found.any(|address| UdpSocket::bind((address.ip(), 0)).is_ok())
@@ -47,7 +54,10 @@ pub fn own_place(members: &[(String, String)], name: &str) -> Option<usize> {
         (_, name) => members[place].0 == name,
     };
     let mut places = (0..members.len()).filter(is_it);
-    places.next().filter(|_| places.next().is_none())
+    places.next().filter(|_| places.next().is_none()).ok_or_else(|| {
+        let names = Vec::from_iter(members.iter().map(|(name, _)| name.as_str()));
+        format!("one of {}, as in -D {key}={}", names.join(", "), names.first().unwrap_or(&""))
+    })
 }
 
 #[test]
@@ -56,6 +66,10 @@ fn a_member_is_known_by_its_name_or_else_by_its_host() {
         Vec::from_iter((1..).zip(hosts).map(|(at, host)| (format!("m{at}"), format!("{host}:1"))))
     };
     let apart = members(["192.0.2.1", "127.0.0.1", "192.0.2.3"]);
-    assert_eq!(["", " m3", "m4"].map(|name| own_place(&apart, name)), [Some(1), Some(2), None]);
-    assert_eq!(own_place(&members(["127.0.0.1"; 3]), ""), None);
+    assert_eq!(
+        ["", " m3", "m4"].map(|name| own_place(&apart, "id", name).ok()),
+        [Some(1), Some(2), None]
+    );
+    let refusal = own_place(&members(["127.0.0.1"; 3]), "id", "").unwrap_err();
+    assert_eq!(refusal, "one of m1, m2, m3, as in -D id=m1");
 }

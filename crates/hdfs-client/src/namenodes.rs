@@ -32,7 +32,7 @@ impl NameNodes {
                 Error::new(
                     ErrorKind::NotConnected,
                     format!(
-                        "no active NameNode answers at {}: {cause}; start the cluster with `howdah up`, \
+                        "no NameNode answers at {}: {cause}; start what is down with `howdah up`, \
                          or give --local to use local files",
                         addresses.join(", ")
                     ),

@@ -105,9 +105,9 @@ fn members(conf: &Configuration) -> Result<Vec<(String, String)>, ConfError> {
 
 /// The member of its name service that the configuration makes this NameNode.
 pub fn own_member(conf: &Configuration) -> Result<Member, ConfError> {
-    let place = howdah_ha::own_place(&members(conf)?, &conf.get(&keys::MEMBER_ID)?);
-    let place = place
-        .ok_or_else(|| conf.reject(&keys::MEMBER_ID, "one of the names in dfs.ha.namenodes"))?;
+    let key = &keys::MEMBER_ID;
+    let place = howdah_ha::own_place(&members(conf)?, key.name(), &conf.get(key)?);
+    let place = place.map_err(|accepted| conf.reject(key, &accepted))?;
     Ok(NameService::own(conf)?.members.swap_remove(place))
 }
 

@@ -153,8 +153,9 @@ pub fn salvage(conf: &Configuration) -> Result<Salvage, Error> {
 fn own_place(conf: &Configuration) -> Result<usize, ConfError> {
     let (members, ids) = (managers(conf, Port::Client)?, &howdah_yarn_protocol::keys::HA_IDS);
     howdah_ha::check_size(members.len()).map_err(|accepted| conf.reject(ids, accepted))?;
-    let place = howdah_ha::own_place(&members, &conf.get(&keys::MEMBER_ID)?);
-    place.ok_or_else(|| conf.reject(&keys::MEMBER_ID, &format!("one of {}", ids.name())))
+    let place =
+        howdah_ha::own_place(&members, keys::MEMBER_ID.name(), &conf.get(&keys::MEMBER_ID)?);
+    place.map_err(|accepted| conf.reject(&keys::MEMBER_ID, &accepted))
 }
 
 fn folder(conf: &Configuration) -> Result<PathBuf, ConfError> {

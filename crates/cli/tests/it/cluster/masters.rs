@@ -121,10 +121,44 @@ fn no_call_fails_through_kills_a_pause_and_a_rolling_restart() {
     });
 }
 
+/// `HOWDAH_PREVIOUS` names the executable to upgrade from. Without it, this only restarts.
+#[test]
+fn no_call_or_job_fails_through_a_rolling_upgrade() {
+    let cluster = Cluster::unstarted(&[("yarn.nodemanager.recovery.supervised", "true")]);
+    let previous = "\"${HOWDAH_PREVIOUS:-howdah}\"";
+    cluster.start(&format!("{previous} up --masters 3"));
+    cluster.run(&format!("echo a b a | {previous} fs -put - words"));
+    let is_over = cluster.path("over").display().to_string();
+    let mapper = format!("until [ -e {is_over} ]; do sleep 0.1; done; cat");
+    cluster.file("mapper.sh", mapper);
+    let job = format!("{previous} streaming -files mapper.sh -mapper 'sh mapper.sh' -input words");
+    let mut job = cluster.command(&format!("{job} -output held")).spawn().unwrap();
+    wait_until(|| cluster.run("howdah yarn application -list").0.contains("RUNNING"));
+    under_load(&cluster, |advance| {
+        for daemon in cluster.daemons() {
+            let id = daemon["id"].as_str().unwrap();
+            kill_process(cluster.pid(id), Signal::TERM).unwrap();
+            wait_until(|| cluster.daemon(id)["pid"].is_null());
+            cluster.start("howdah up");
+            wait_for_members(&cluster, 3);
+            advance();
+            // Clients of both builds meet each mix of servers.
+            for client in [previous, "howdah"] {
+                cluster.run(&format!("{client} fs -cat words; {client} yarn application -list"));
+            }
+        }
+    });
+    cluster.run(&format!("touch {is_over}"));
+    assert!(job.wait().unwrap().success());
+    assert_eq!(cluster.run("howdah fs -cat 'held/part*'").0, "a b a\t\n");
+}
+
 #[test]
 fn the_lead_is_shown_and_handed_over() {
     let cluster = group(3);
     cluster.put("file", 1000);
+    cluster.refuses("howdah hdfs --daemon stop datanode", &["dn1, dn2, dn3", "ident.datanode=dn1"]);
+    cluster.refuses("howdah hdfs namenode -lastEntry", &["-D dfs.ha.namenode.id=nn1"]);
     for (admin, role) in [("howdah hdfs haadmin", "nn"), ("howdah yarn rmadmin", "rm")] {
         let state = |id: &str| cluster.run(&format!("{admin} -getServiceState {role}{id}")).0;
         cluster.run(&format!("{admin} -transitionToActive {role}2"));
