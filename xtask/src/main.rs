@@ -1,8 +1,7 @@
 //! The project's chores: interoperability suites, benchmarks, faults and packaging.
 //!
-//! Howdah is only ever run here as a user runs it, as a process; this crate links none of it
-//! but the checker of histories.
-//! The programs that the peers run are under `xtask/peers`.
+//! Howdah is only ever run here as a user runs it, as a process. Only the fuzzer links a part of
+//! it, to make calls. The programs that the peers run are under `xtask/peers`.
 
 mod bench;
 mod cache;
@@ -30,7 +29,7 @@ enum Task {
     Bench(bench::Options),
     /// Put real daemons through kills, pauses, partitions and full disks, under load
     Faults(faults::Options),
-    /// Make random calls of every method of a real cluster
+    /// Give a real cluster random calls, mangled web requests and mangled files
     Fuzz(fuzz::Options),
     /// Build a wheel that holds the executable, in dist/
     Package,

@@ -9,7 +9,7 @@ use prost::Message;
 use crate::file::{self, File, HEADER_BYTES, Magic, UNFINISHED, checksum};
 use crate::{Disk, Error, wire};
 
-const NAME: &str = "member";
+pub(crate) const NAME: &str = "member";
 const MAGIC: &Magic = b"HWDHMEMB";
 
 #[derive(Clone, prost::Message)]

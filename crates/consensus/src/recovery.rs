@@ -10,10 +10,10 @@ use crate::disk::Store;
 use crate::file::{self, UNFINISHED};
 use crate::image::{IMAGES, Reader};
 use crate::log::Files;
-use crate::member::Member;
+use crate::member::{self, Member};
 use crate::segment::{SEGMENTS, Segment};
 use crate::segments::{Chain, Segments};
-use crate::types::{Payload, is_alone};
+use crate::types::{self, Payload, is_alone};
 
 pub(crate) fn recover(
     member: Member,
@@ -53,6 +53,12 @@ pub(crate) fn recover(
         let last = chain.segments.last().map(Segment::name).unwrap_or_default();
         let damage = format!("the log ends before entry {has}, but had reached entry {}", had - 1);
         return Err(Error::Damaged { path: store.path().join(last), damage });
+    }
+    // A vote is stored before any entry of its term. Without it the member could vote twice.
+    let last_term = chain.last().as_ref().map(types::term);
+    if member.vote.is_some_and(|vote| Some(vote.term) < last_term) {
+        let damage = "it is older than the log".into();
+        return Err(Error::Damaged { path: store.path().join(member::NAME), damage });
     }
 
     let known = chain.segments.iter().map(|segment| segment.committed).max().unwrap_or(0);

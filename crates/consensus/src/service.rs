@@ -70,6 +70,12 @@ fn could_have(vote: wire::Vote, entry: Position) -> bool {
     entry.term <= vote.term && entry.index < MAX_COUNT
 }
 
+/// Whether one log could hold both.
+fn agree(one: Position, other: Position) -> bool {
+    (one.index > other.index || one.term <= other.term)
+        && (other.index > one.index || other.term <= one.term)
+}
+
 impl Service {
     pub fn new(running: Arc<Running>) -> Self {
         Self { running, arriving: None.into() }
@@ -115,8 +121,11 @@ impl Service {
         {
             return Err(malformed());
         }
-        let positions = append.entries.iter().map(|entry| entry.position);
-        self.check_history(vote, append.previous.into_iter().chain(positions))?;
+        let mut positions = last.into_iter().chain(append.entries.iter().map(|it| it.position));
+        self.check_history(vote, positions.clone().chain(append.committed))?;
+        if append.committed.is_some_and(|known| !positions.all(|entry| agree(known, entry))) {
+            return Err(malformed());
+        }
         let entries = append.entries.into_iter().map(|entry| {
             let (this, before) = (entry.position, last.replace(entry.position));
             let follows = before.map_or(this.index == 0, |it| {
@@ -144,23 +153,20 @@ impl Service {
         Ok(reply)
     }
 
-    /// Ends this member if the leader lacks what it has applied. Raft cannot mend that, and the
+    /// Ends this member if the leader lacks what it knows to be committed. Raft cannot mend that, and the
     /// two would hold different states for good.
     fn check_history(
         &self,
         vote: wire::Vote,
         mut entries: impl Iterator<Item = Position>,
     ) -> Result<(), Exception> {
-        let applied = {
+        let committed = {
             let metrics = self.running.raft.metrics();
             let now = metrics.borrow_watched();
-            now.last_applied.filter(|_| vote.term >= now.current_term).map(Position::from)
+            [now.local_committed, now.cluster_committed]
+                .map(|known| known.filter(|_| vote.term >= now.current_term).map(Position::from))
         };
-        let Some(Position { index, term }) = applied else { return Ok(()) };
-        let contradicts = |entry: Position| {
-            entry.index <= index && entry.term > term || entry.index >= index && entry.term < term
-        };
-        if !entries.any(contradicts) {
+        if entries.all(|entry| committed.iter().flatten().all(|known| agree(*known, entry))) {
             return Ok(());
         }
         Err(failed(self.running.health.fail(Error::Settings(format!(
@@ -191,6 +197,7 @@ impl Service {
         let (vote, last) = (self.admit(piece.envelope)?, piece.meta.last);
         let sound = vote.won && could_have(vote, last) && checksum(&piece.bytes) == piece.checksum;
         let meta = piece.meta.read().filter(|_| sound).ok_or_else(malformed)?;
+        self.check_history(vote, [last].into_iter())?;
         // Loading a large image outlasts the call. The leader then tries again until it is told,
         // at a first piece, that the image is no longer needed.
         let mut arriving =

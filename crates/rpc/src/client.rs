@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use howdah_conf::{ConfError, Configuration};
 use howdah_security::Token;
+use prost::Message;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -170,7 +171,19 @@ impl Client {
         attempt: Attempt,
         request: &R,
     ) -> Result<R::Response, ClientError> {
-        let protocol = self.alias.unwrap_or(R::PROTOCOL);
+        let mut body = self.send(attempt, R::PROTOCOL, R::METHOD, request).await?;
+        frame::take(&mut body).map_err(|cause| self.lost(cause))
+    }
+
+    /// The same for a method that is known only by name. Gives the reply, with its length first.
+    pub async fn send(
+        &self,
+        attempt: Attempt,
+        protocol: &'static str,
+        method: &'static str,
+        request: &impl Message,
+    ) -> Result<Bytes, ClientError> {
+        let protocol = self.alias.unwrap_or(protocol);
         let connection = self.connect(protocol).await?;
         let (sender, reply) = oneshot::channel();
         match &mut *lock(&connection.waiting) {
@@ -179,7 +192,7 @@ impl Client {
             Err(_) => drop(sender),
         }
         let method = MethodHeader {
-            method_name: R::METHOD.into(),
+            method_name: method.into(),
             declaring_class_protocol_name: protocol.into(),
             client_protocol_version: 1,
         };
@@ -188,8 +201,7 @@ impl Client {
             frame::put(out, &method);
             frame::put(out, request);
         });
-        let mut body = self.wait(&connection, reply).await?;
-        frame::take(&mut body).map_err(|cause| self.lost(cause))
+        self.wait(&connection, reply).await
     }
 
     async fn wait(

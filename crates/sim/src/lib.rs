@@ -33,7 +33,7 @@ mod trace;
 
 pub use clock::Clock;
 pub use disk::{Fault, SimDisk};
-pub use simulation::{Host, Outcome, Sim, catches, explore};
+pub use simulation::{Host, Outcome, Sim, catches, explore, repeats};
 pub use trace::Trace;
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -54,6 +54,17 @@ pub fn catches(words: &[&str], seeds: u64, scenario: impl Fn(&mut Sim)) {
     println!("caught by seed {}", caught.expect("the planted fault is never caught"));
 }
 
+/// Shows that a scenario runs the same way twice from one seed.
+pub fn repeats(seed: u64, scenario: impl Fn(&mut Sim)) {
+    let [first, second] = [(); 2].map(|()| {
+        let mut sim = Sim::new(seed);
+        scenario(&mut sim);
+        (sim.trace.lines(), sim.trace.digest())
+    });
+    first.0.iter().zip(&second.0).for_each(|(first, second)| assert_eq!(first, second));
+    assert_eq!(first.1, second.1);
+}
+
 /// What a program gets of its host.
 #[derive(Clone)]
 pub struct Host {

@@ -121,8 +121,9 @@ impl Messages {
 
     fn value(&mut self, field: &FieldDescriptor, depth: usize) -> Value {
         let number = NUMBERS[self.random.usize(..NUMBERS.len())];
-        let is_path =
-            ["src", "dst", "path", "trg"].iter().any(|name| field.name().starts_with(name));
+        let is_path = ["src", "dst", "path", "trg", "filename"]
+            .iter()
+            .any(|name| field.name().starts_with(name));
         let texts = if is_path && self.random.u8(..8) != 0 { &PATHS[..] } else { &TEXTS };
         let text = texts[self.random.usize(..texts.len())];
         let new = match field.kind() {

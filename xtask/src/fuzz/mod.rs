@@ -1,7 +1,9 @@
-//! Random calls of every method that a cluster serves without a token. No daemon may panic.
+//! Bad input for a real cluster, by RPC, by HTTP and in its files. Nothing may panic.
 
-mod caller;
+mod calls;
+mod files;
 mod messages;
+mod web;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,33 +12,10 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use protox::prost_reflect::{DescriptorPool, MethodDescriptor};
 
 use crate::local_cluster::LocalCluster;
 use crate::workspace::{self, Profile};
 use crate::{cache, output, process};
-use caller::Caller;
-use messages::Messages;
-
-const CALLS_PER_CLUSTER: usize = 4000;
-const HDFS: &str = "org.apache.hadoop.hdfs.protocol.";
-/// Each service; its daemon, or the key of its address; and what surrounds its name on the wire.
-const SERVICES: [(&str, &str, [&str; 2]); 10] = [
-    ("hdfs.ClientProtocol", "nn1", [HDFS, ""]),
-    ("hdfs.AdminProtocol", "nn1", ["howdah.", ""]),
-    ("hdfs.DatanodeProtocol", "nn1", ["howdah.", ""]),
-    ("hdfs.ClientDatanodeProtocol", "dn1", [HDFS, ""]),
-    ("hdfs.InterDatanodeProtocol", "dn1", ["howdah.", ""]),
-    ("ha.GroupProtocol", "nn1", ["howdah.", ""]),
-    ("yarn.ApplicationClientProtocol", "rm1", ["org.apache.hadoop.yarn.api.", "PB"]),
-    (
-        "yarn.ResourceManagerAdministrationProtocol",
-        "yarn.resourcemanager.admin.address",
-        ["org.apache.hadoop.yarn.server.api.", "PB"],
-    ),
-    ("yarn.ResourceTracker", "yarn.resourcemanager.resource-tracker.address", ["howdah.", ""]),
-    ("yarn.HSClientProtocol", "hs1", ["org.apache.hadoop.mapreduce.v2.api.", "PB"]),
-];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,8 +30,39 @@ pub struct Options {
     within: Option<PathBuf>,
 }
 
-/// For each method: how often it was called, and how often that succeeded.
-type Tally = BTreeMap<String, [u64; 2]>;
+/// For each kind of input: how often it was given, and how often it was taken.
+#[derive(Default)]
+struct Tally(BTreeMap<String, [u64; 2]>);
+
+impl Tally {
+    fn count(&mut self, kind: &str, is_taken: bool) {
+        let counts = self.0.entry(kind.into()).or_default();
+        *counts = [counts[0] + 1, counts[1] + u64::from(is_taken)];
+    }
+
+    fn print(&self, inputs: &str) {
+        let [given, taken] = [0, 1].map(|at| self.0.values().map(|it| it[at]).sum::<u64>());
+        println!("{given} {inputs} of {} kinds, of which {taken} were taken", self.0.len());
+        for (kind, _) in self.0.iter().filter(|(_, counts)| counts[1] == 0) {
+            println!("  never: {kind}");
+        }
+    }
+}
+
+/// A new cluster with some files and a finished job.
+struct Trial<'a> {
+    cluster: LocalCluster,
+    howdah: &'a Path,
+    home: &'a Path,
+    seed: u64,
+    findings: Vec<String>,
+}
+
+type Feed = fn(&mut Trial<'_>, &mut Tally) -> Result<()>;
+
+/// The clusters take turns at these.
+const INPUTS: [(&str, Feed); 3] =
+    [("calls", calls::run), ("web requests", web::run), ("files", files::run)];
 
 /// Returns whether nothing was found.
 pub fn run(options: &Options) -> Result<bool> {
@@ -62,94 +72,76 @@ pub fn run(options: &Options) -> Result<bool> {
         return process::rerun_within_namespaces(&[workspace::howdah(Profile::Dev)?]);
     };
     process::capture(Command::new("ip").args(["link", "set", "lo", "up"]))?;
-    let (methods, began) = (methods()?, Instant::now());
-    let (mut tally, mut findings) = (Tally::new(), BTreeMap::new());
+    let (began, mut findings) = (Instant::now(), BTreeMap::new());
+    let mut tallies = INPUTS.map(|_| Tally::default());
     for seed in (options.seed..).take_while(|_| began.elapsed().as_secs() < options.seconds) {
-        for finding in trial(howdah, &methods, seed, &mut tally)? {
-            findings.entry(finding).or_insert(seed);
+        let (home, turn) = (cache::scratch()?, (seed % INPUTS.len() as u64) as usize);
+        let mut trial = Trial::begin(howdah, home.path(), seed)?;
+        if let Err(error) = INPUTS[turn].1(&mut trial, &mut tallies[turn]) {
+            trial.findings.push(format!("{error:#}"));
         }
+        trial.end()?.into_iter().for_each(|finding| _ = findings.entry(finding).or_insert(seed));
     }
-    let [calls, taken] = [0, 1].map(|at| tally.values().map(|counts| counts[at]).sum::<u64>());
-    let never =
-        Vec::from_iter(tally.iter().filter(|(_, counts)| counts[1] == 0).map(|it| it.0.as_str()));
-    println!("{calls} calls of {} methods, of which {taken} succeeded", tally.len());
-    println!("These never did: {}", never.join(", "));
+    tallies.iter().zip(INPUTS).for_each(|(tally, (inputs, _))| tally.print(inputs));
     findings.iter().for_each(|(finding, seed)| println!("\nSeed {seed}: {finding}"));
     Ok(findings.is_empty())
 }
 
-/// Each with the place of its service.
-fn methods() -> Result<Vec<(usize, MethodDescriptor)>> {
-    let mut methods = Vec::new();
-    for name in ["hdfs-protocol", "yarn-protocol", "ha"] {
-        let folder = workspace::root().join("crates").join(name).join("proto");
-        let files = protox::compile(output::list(&folder)?, [&folder])?;
-        for service in DescriptorPool::from_file_descriptor_set(files)?.services() {
-            let place = SERVICES.iter().position(|(name, ..)| *name == service.full_name());
-            methods.extend(service.methods().filter_map(|method| Some((place?, method))));
-        }
-    }
-    Ok(methods)
+fn words() -> String {
+    "a b a\n".repeat(500)
 }
 
-/// Calls a new cluster, which must then start again on what it has stored. Gives what went wrong.
-fn trial(
-    howdah: &Path,
-    methods: &[(usize, MethodDescriptor)],
-    seed: u64,
-    tally: &mut Tally,
-) -> Result<Vec<String>> {
-    let home = cache::scratch()?;
-    let cluster = LocalCluster::up(howdah, &home.path().join("cluster"), 1, &[])?;
-    fs::write(home.path().join("words"), "a b a\n".repeat(500))?;
-    for line in [
-        "fs -mkdir -p /a/b",
-        "fs -put words /a",
-        "fs -put words /",
-        "fs -touchz /a/empty",
-        "example wordcount /words /counts",
-    ] {
-        let mut command = Command::new(howdah);
-        command.current_dir(&home).arg("--config").arg(cluster.conf());
-        process::capture(command.args(line.split(' ')))?;
+impl<'a> Trial<'a> {
+    fn begin(howdah: &'a Path, home: &'a Path, seed: u64) -> Result<Self> {
+        let lists = files::write_lists(home)?;
+        let lists = Vec::from_iter(lists.iter().map(|(key, file)| (*key, file.as_str())));
+        let cluster = LocalCluster::up(howdah, &home.join("cluster"), 1, &lists)?;
+        let trial = Self { cluster, howdah, home, seed, findings: Vec::new() };
+        fs::write(home.join("words"), words())?;
+        for line in [
+            "fs -mkdir -p /a/b",
+            "fs -put words /a",
+            "fs -put words /",
+            "fs -touchz /a/empty",
+            "example wordcount /words /counts",
+        ] {
+            process::capture(&mut trial.command(60, line))?;
+        }
+        Ok(trial)
     }
-    let (daemons, mut callers) = (cluster.daemons()?, Vec::new());
-    for (name, place, [before, after]) in SERVICES {
-        let address = match daemons.iter().find(|daemon| daemon["id"] == place) {
-            Some(daemon) => daemon["rpc"].as_str().unwrap_or_default().into(),
-            None => cluster.setting(place)?,
-        };
-        let name = name.rsplit('.').next().unwrap_or_default();
-        callers.push(Caller::new(address, format!("{before}{name}{after}")));
+
+    fn command(&self, limit_secs: u32, line: &str) -> Command {
+        let mut command = process::time_limited(limit_secs);
+        command.current_dir(self.home).arg(self.howdah).arg("--config").arg(self.cluster.conf());
+        command.args(line.split(' '));
+        command
     }
-    // Each cluster is spared some methods, or those that destroy would leave the rest little to find.
-    let (mut messages, mut methods) = (Messages::new(seed), methods.to_vec());
-    methods.retain(|_| messages.random.u8(..3) != 0);
-    for _ in 0..CALLS_PER_CLUSTER {
-        let (service, method) = messages.random.choice(&methods).context("there is no method")?;
-        let (request, counts) =
-            (messages.any(&method.input(), 0), tally.entry(method.name().into()).or_default());
-        counts[0] += 1;
-        if let Ok(Some(reply)) = callers[*service].call(method, &request) {
-            counts[1] += 1;
-            messages.remember(&request);
-            messages.remember(&reply);
+
+    /// A port of a daemon, as in `nn1.rpc`, or the address that a key has.
+    fn address(&self, place: &str) -> Result<String> {
+        let (id, port) = place.split_once('.').context("a place has a dot")?;
+        match self.cluster.daemons()?.into_iter().find(|daemon| daemon["id"] == id) {
+            Some(daemon) => Ok(daemon[port].as_str().context("the port is not open")?.into()),
+            None => self.cluster.setting(place),
         }
     }
-    cluster.run(&["down"])?;
-    let mut findings = Vec::new();
-    let restart = ["hdfs", "yarn"].into_iter().zip(["namenode", "resourcemanager"]);
-    for (command, role) in restart {
-        let mut start = Command::new(howdah);
-        start.arg("--config").arg(cluster.conf()).args([command, "--daemon", "start", role]);
-        findings.extend(
-            process::capture(&mut start).err().map(|_| format!("the {role} does not start again")),
-        );
+
+    /// The masters must start again on what they have stored. Gives all that went wrong.
+    fn end(mut self) -> Result<Vec<String>> {
+        self.cluster.run(&["down"])?;
+        for line in ["hdfs --daemon start namenode", "yarn --daemon start resourcemanager"] {
+            let failure = process::capture(&mut self.command(60, line)).err();
+            self.findings.extend(failure.map(|_| format!("`{line}` fails afterwards")));
+        }
+        for log in output::list(&self.home.join("cluster/logs"))? {
+            self.note_panics(&fs::read(log).unwrap_or_default());
+        }
+        Ok(self.findings)
     }
-    for log in output::list(&home.path().join("cluster/logs"))? {
-        let text = String::from_utf8_lossy_owned(fs::read(log).unwrap_or_default());
-        let panics = text.split("stopping on a bug: ").skip(1);
-        findings.extend(panics.map(|rest| Vec::from_iter(rest.lines().take(2)).join(" ")));
+
+    fn note_panics(&mut self, printed: &[u8]) {
+        let text = String::from_utf8_lossy(printed);
+        let panics = text.split("panicked at ").skip(1);
+        self.findings.extend(panics.map(|rest| Vec::from_iter(rest.lines().take(2)).join(" ")));
     }
-    Ok(findings)
 }

@@ -1,60 +1,56 @@
 //! The small parsers, fuzzed: each takes its sample, and survives any change to it.
 
 use howdah::Configuration;
-use howdah::fs::ModeChange;
+use howdah::fs::{AclEntry, LocalFileSystem, ModeChange, Path, XattrEncoding, glob};
+use howdah_mangle::{fuzz, fuzz_text};
 use howdah_security::digest::{Challenge, respond};
 use howdah_security::{Credentials, Secret, Token};
 use howdah_yarn_protocol::proto::{
     ApplicationId, AttemptId, ContainerId, JobId, NodeId, TaskAttemptId, TaskId,
 };
 
-const PIECES: [&[u8]; 8] = [
-    b"",
-    b"\0",
-    b"\xff\xff\xff\xff",
-    b"\x88\x7f\xff\xff",
-    b"99999999999999999999",
-    b"-",
-    b"\"",
-    "é".as_bytes(),
-];
-
-/// `parse` tells whether it takes the bytes.
-fn fuzz(sample: impl AsRef<[u8]>, parse: impl Fn(&[u8]) -> bool) {
-    let (sample, mut random) = (sample.as_ref(), fastrand::Rng::with_seed(1));
-    assert!(parse(sample), "{}", sample.escape_ascii());
-    let is_refused = |_: &u32| {
-        let mut bytes = sample.to_vec();
-        for _ in 0..random.u8(1..4) {
-            let start = random.usize(..=bytes.len());
-            let end = bytes.len().min(start + random.usize(..4));
-            let piece = match random.u8(..4) {
-                0 => vec![random.u8(..)],
-                1 => sample[random.usize(..sample.len())..].to_vec(),
-                _ => random.choice(PIECES).unwrap().to_vec(),
-            };
-            bytes.splice(start..end, piece);
-        }
-        !parse(&bytes)
-    };
-    assert!((0..3000).filter(is_refused).count() > 0);
-}
-
-fn fuzz_text<T: std::str::FromStr>(sample: &str) {
-    fuzz(sample, |bytes| String::from_utf8_lossy(bytes).parse::<T>().is_ok());
+fn fuzz_parse<T: std::str::FromStr>(sample: &str) {
+    fuzz_text(sample, |text| text.parse::<T>().is_ok());
 }
 
 #[test]
 fn ids_and_modes() {
-    fuzz_text::<ApplicationId>("application_1800000000000_0001");
-    fuzz_text::<AttemptId>("appattempt_1800000000000_0001_000002");
-    fuzz_text::<ContainerId>("container_e03_1800000000000_0001_02_000003");
-    fuzz_text::<NodeId>("localhost:8041");
-    fuzz_text::<JobId>("job_1800000000000_0001");
-    fuzz_text::<TaskId>("task_1800000000000_0001_m_000002");
-    fuzz_text::<TaskAttemptId>("attempt_1800000000000_0001_r_000002_3");
-    fuzz_text::<ModeChange>("ug+rwX,o-t,a=r");
-    fuzz_text::<ModeChange>("1755");
+    fuzz_parse::<ApplicationId>("application_1800000000000_0001");
+    fuzz_parse::<AttemptId>("appattempt_1800000000000_0001_000002");
+    fuzz_parse::<ContainerId>("container_e03_1800000000000_0001_02_000003");
+    fuzz_parse::<NodeId>("localhost:8041");
+    fuzz_parse::<JobId>("job_1800000000000_0001");
+    fuzz_parse::<TaskId>("task_1800000000000_0001_m_000002");
+    fuzz_parse::<TaskAttemptId>("attempt_1800000000000_0001_r_000002_3");
+    fuzz_parse::<ModeChange>("ug+rwX,o-t,a=r");
+    fuzz_parse::<ModeChange>("1755");
+}
+
+#[test]
+fn acls_and_extended_attributes() {
+    let spec = "user::rwx,user:ada:r-x,default:group:staff:rw-,mask::r--,other::---";
+    fuzz_text(spec, |text| {
+        AclEntry::parse_list(text, false).is_ok() | AclEntry::parse_list(text, true).is_ok()
+    });
+    for value in ["0x31323334", "0sMTIzNA=="] {
+        fuzz_text(value, |text| XattrEncoding::decode(text).is_ok());
+    }
+}
+
+#[test]
+fn paths_and_globs() {
+    fuzz_text("hdfs://name:8020/a/../b%20c/./d", |text| {
+        let path = Path::new(text);
+        drop(path.resolved_from(&Path::new("file:///home/ada")));
+        drop((path.parent(), path.origin(), path.is_hidden()));
+        path.to_uri().contains("name:8020/")
+    });
+    let (folder, fs) = (tempfile::tempdir().unwrap(), LocalFileSystem::new(&Configuration::new()));
+    std::fs::write(folder.path().join("part-1{.txt"), "").unwrap();
+    fuzz_text(r"{pa,x{y,z}}?t-[^a-c\]]\{*.[s-u]xt", |text| {
+        let pattern = Path::local(format!("{}/{text}", folder.path().display()));
+        glob(fs.as_ref().unwrap(), &pattern).is_ok_and(|found| !found.is_empty())
+    });
 }
 
 #[test]

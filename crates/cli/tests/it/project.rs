@@ -45,8 +45,9 @@ fn crates_depend_only_as_the_architecture_allows() {
         ),
         ("cli", "howdah examples streaming shell hdfs-admin yarn-admin daemons"),
         ("history", ""),
+        ("mangle", ""),
         ("sim", "rpc consensus hdfs-datanode"),
-        ("xtask", "history"),
+        ("xtask", "conf security rpc history mangle"),
     ];
     let crates = fs::read_dir(root().join("crates")).unwrap().map(|entry| entry.unwrap().path());
     for path in crates.chain(["examples", "xtask"].map(|name| root().join(name))) {

@@ -94,6 +94,9 @@ impl AttributeSets {
     pub fn load(input: &mut Reader<'_>) -> io::Result<Self> {
         let sets = input.list(|input| input.message().map(Arc::new))?;
         let mut loaded = Self { sets, users: Table::load(input, 1)?, ..Self::default() };
+        if loaded.users.len() != loaded.sets.len() {
+            return Err(io::Error::other("its tables of attributes differ in length"));
+        }
         for row in 0..loaded.sets.len() {
             if loaded.users[row] == 0 { loaded.free.push(row) } else { loaded.enter(row) }
         }

@@ -149,6 +149,16 @@ fn counts_stay_true_and_a_loaded_image_goes_on_alike() {
 }
 
 #[test]
+fn a_mangled_image_is_loaded_or_refused() {
+    let (mut random, (mut namespace, edit)) = (fastrand::Rng::with_seed(1), formatted());
+    for _ in 0..300 {
+        let op = any_op(&mut random, &namespace);
+        let _ = namespace.apply(&edit, &op);
+    }
+    howdah_mangle::fuzz(image(namespace), |mut bytes| Namespace::load(&mut bytes).is_ok());
+}
+
+#[test]
 fn a_large_tree_is_gone_at_once_and_freed_in_slices() {
     let (mut namespace, edit) = formatted();
     let create = |at| {

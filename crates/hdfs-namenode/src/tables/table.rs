@@ -79,6 +79,9 @@ impl<T: Pod> Table<T> {
 
     pub fn load(input: &mut Reader<'_>, width: usize) -> io::Result<Self> {
         let chunks: Vec<Arc<Vec<T>>> = input.list(|input| input.rows().map(Arc::new))?;
+        if chunks.iter().rev().skip(1).any(|chunk| chunk.len() != width * CHUNK_ROWS) {
+            return Err(io::Error::other("a table has a gap"));
+        }
         let len = chunks.iter().map(|chunk| (chunk.len() / width) as u32).sum();
         Ok(Self { chunks, width, len })
     }

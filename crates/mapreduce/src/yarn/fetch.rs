@@ -96,3 +96,33 @@ impl Read for Fetch<'_> {
         self.stream.read(buffer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_mangled_reply_causes_no_panic() {
+        let (listener, secret) = (TcpListener::bind("127.0.0.1:0").unwrap(), Secret::from(vec![1]));
+        let address = listener.local_addr().unwrap();
+        let hash = shuffle::url_hash(&secret, address.port(), "/mapOutput?job=j&reduce=1&map=m");
+        let proof = shuffle::reply_hash(&secret, &hash);
+        let mut reply = format!("HTTP/1.1 200 OK\r\n{REPLY_HASH}: {proof}\r\n\r\n").into_bytes();
+        Head { map: "m".into(), stored_bytes: 300, raw_bytes: 9, partition: 1 }.write(&mut reply);
+        howdah_mangle::fuzz(reply, |reply| {
+            std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    let mut stream = listener.accept()?.0;
+                    stream.write_all(reply)?;
+                    stream.shutdown(std::net::Shutdown::Write)?;
+                    io::copy(&mut stream, &mut io::sink())
+                });
+                Fetch::open(&address.to_string(), &secret, "j", 1, &["m".into()], &|| Ok(()))
+                    .and_then(|mut fetch| fetch.next("m", 1))
+                    .is_ok_and(|len| len == 300)
+            })
+        });
+    }
+}

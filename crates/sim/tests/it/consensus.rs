@@ -7,7 +7,7 @@ mod toy;
 use std::time::Duration;
 
 use howdah_consensus::{MAX_COMMAND_BYTES, MAX_QUEUED_COMMANDS, Salvage};
-use howdah_sim::{Fault, Sim, explore};
+use howdah_sim::{Fault, Sim, explore, repeats};
 use toy::{Cluster, Ledger};
 
 const ONE: &[&str] = &["m1"];
@@ -67,18 +67,7 @@ fn a_lone_member_keeps_its_promises_under_power_cuts() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let run = |seed| {
-        let mut sim = Sim::new(seed);
-        storm(&mut sim, THREE, 20, 2000);
-        (sim.trace.lines(), sim.trace.digest())
-    };
-    explore(3, |sim| {
-        let seed = sim.random.u64(..1 << 32);
-        let (first, second) = (run(seed), run(seed));
-        first.0.iter().zip(&second.0).for_each(|(first, second)| assert_eq!(first, second));
-        assert_eq!(first.1, second.1);
-        assert_ne!(first.1, run(seed + 1).1);
-    });
+    (0..3).for_each(|seed| repeats(seed, |sim| storm(sim, THREE, 20, 2000)));
 }
 
 #[test]

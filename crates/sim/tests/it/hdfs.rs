@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use cluster::{DATANODES, NAMENODES};
 use howdah_history::Call;
-use howdah_sim::{Sim, catches, explore};
+use howdah_sim::{Sim, catches, explore, repeats};
 use tokio::time::sleep;
 
 const CLIENTS: [&str; 6] = ["a", "b", "c", "x", "y", "z"];
@@ -181,14 +181,7 @@ fn hdfs_keeps_its_promises_under_faults() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let trace = |seed| {
-        let mut sim = Sim::new(seed);
-        story(&mut sim, None);
-        (sim.trace.lines(), sim.trace.digest())
-    };
-    let (first, second) = (trace(1), trace(1));
-    first.0.iter().zip(&second.0).for_each(|(first, second)| assert_eq!(first, second));
-    assert_eq!(first.1, second.1);
+    repeats(1, |sim| story(sim, None));
 }
 
 fn planted(plant: Plant, words: &[&str]) {

@@ -126,6 +126,16 @@ fn the_shuffle_refuses_what_it_cannot_send_whole() {
 }
 
 #[test]
+fn a_mangled_request_to_the_shuffle_is_answered() {
+    let rig = Rig::new(&[]);
+    let port = announce(&rig);
+    write_output(&rig, "good", b"data");
+    howdah_mangle::fuzz_text("job=job_7_0001&reduce=1&map=good,good&keepAlive=false", |query| {
+        Reducer::new(port, PASSWORD).ask(query).0 == 200
+    });
+}
+
+#[test]
 fn the_web_port_shows_the_node_and_running_containers_logs() {
     let rig = Rig::new(&[]);
     rig.start(rig.grant(1, 256), command("echo hello ><LOG_DIR>/stdout; echo >$RIG/up; sleep 600"));

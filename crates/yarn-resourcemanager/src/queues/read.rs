@@ -323,6 +323,21 @@ mod tests {
     }
 
     #[test]
+    fn a_mangled_file_causes_no_panic() {
+        let sample = "root.queues=a,b; root.a.capacity=1w; root.b.capacity=3w; root.b.queues=c,d;
+            root.b.c.capacity=12.5; root.b.d.capacity=87.5; root.b.maximum-capacity=80;
+            root.a.user-limit-factor=2; root.a.minimum-user-limit-percent=25; maximum-applications=9;
+            root.a.maximum-application-lifetime=60; root.a.maximum-allocation-mb=2048;
+            root.a.accessible-node-labels=x; root.a.accessible-node-labels.x.capacity=100;
+            root.a.acl_submit_applications=ada staff; root.a.default-application-priority=1;
+            howdah.timetable.zone=UTC; howdah.timetable.periods=n;
+            howdah.timetable.n.when=Mon-Fri 22:00-06:30, Sun; howdah.timetable.n.root.a.capacity=2w";
+        howdah_mangle::fuzz_text(sample, |pairs| {
+            read(pairs).map(|plan| plan.timetable.period_at(1_800_000_000_000)).is_ok()
+        });
+    }
+
+    #[test]
     fn a_bad_file_says_what_is_wrong() {
         let night = "howdah.timetable.zone=UTC; howdah.timetable.periods=n; howdah.timetable.n";
         for (pairs, words) in [

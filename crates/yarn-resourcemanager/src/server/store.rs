@@ -133,7 +133,9 @@ mod tests {
         assert_eq!(image, b"\x09\0\0\0\x08\x01\x12\x01a\x1a\x02\x10\x03");
         copy.restore(&mut &image[..]).unwrap();
         assert!(matches!(copy.records()[..], [Record::Cluster(Cluster { epoch: 3, .. })]));
-        assert!(copy.restore(&mut &image[..5]).is_err());
+        howdah_mangle::fuzz(image, |mut bytes| {
+            copy.restore(&mut bytes).map(|()| copy.records()).is_ok()
+        });
         assert!(copy.put(&change(VERSION + 1, "a", None)).is_err());
     }
 }

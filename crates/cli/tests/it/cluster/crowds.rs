@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, prlimit, setrlimit};
 
 use crate::local_cluster::{Cluster, not_run};
 use crate::shell::assert_says;
 
 const CROWD: usize = 5000;
 const CAP_MIB: u64 = 256;
+const CAPPED: [&str; 3] = ["nn1", "dn1", "rm1"];
 
 /// A field of a protocol buffer that holds bytes, of which there are few.
 fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
@@ -67,6 +68,10 @@ fn five_thousand_stalled_connections_and_a_flood_stop_nobody() {
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
     let cluster = Cluster::unstarted(&[]);
     cluster.start(&format!("HADOOP_HEAPSIZE_MAX={CAP_MIB} howdah up --nodes 1"));
+    let (pids, cap) = (CAPPED.map(|id| cluster.pid(id)), Some(CAP_MIB << 20));
+    for pid in pids {
+        prlimit(Some(pid), Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
+    }
     cluster.run("echo a b a | howdah fs -put - words");
     let half_a_frame = [greeting(), (60u32 << 20).to_be_bytes().into(), vec![0; 1000]].concat();
     let (namenode, is_over) = (cluster.address("nn1", "rpc"), AtomicBool::new(false));
@@ -100,10 +105,5 @@ fn five_thousand_stalled_connections_and_a_flood_stop_nobody() {
         outcome.unwrap();
         assert!(flooder.join().unwrap() > 1 << 20);
     });
-    for id in ["nn1", "dn1", "rm1"] {
-        let pid = cluster.pid(id).as_raw_nonzero();
-        let peak = cluster.run(&format!("sed -n 's/^VmHWM://p' /proc/{pid}/status")).0;
-        let kib: u64 = peak.trim().trim_end_matches(" kB").parse().unwrap();
-        assert!(kib < CAP_MIB << 10, "{id} held {kib} KiB");
-    }
+    assert_eq!(CAPPED.map(|id| cluster.pid(id)), pids);
 }

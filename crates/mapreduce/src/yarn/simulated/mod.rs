@@ -14,7 +14,7 @@ use std::time::Duration;
 use howdah_conf::Configuration;
 use howdah_consensus::Disk;
 use howdah_ha::Masters;
-use howdah_sim::{Host, Outcome, Sim, catches, explore};
+use howdah_sim::{Host, Outcome, Sim, catches, explore, repeats};
 use howdah_yarn_client::{Client, Port};
 use howdah_yarn_protocol::managers;
 use howdah_yarn_protocol::proto::*;
@@ -91,14 +91,19 @@ async fn manager(host: Host) -> Outcome {
 
 /// Submits one job after another, and follows each to its end.
 async fn user(host: Host, world: Shared) -> Outcome {
-    let client = client(&host, Port::Client);
+    let (client, mut has_reached) = (client(&host, Port::Client), false);
     loop {
         sleep(Duration::from_millis(200)).await;
         if lock(&world).is_resting {
             continue;
         }
+        let application_id = match client.call(&GetNewApplication {}).await {
+            // A client that has never reached a ResourceManager says at once that they are down.
+            Err(_) if !has_reached => continue,
+            reply => reply.unwrap().application_id,
+        };
+        has_reached = true;
         lock(&world).counts[0] += 1;
-        let application_id = client.call(&GetNewApplication {}).await.unwrap().application_id;
         let is_new = lock(&world).jobs.insert(application_id, job::Job::default()).is_none();
         assert!(is_new, "{application_id} is given twice");
         let resource = Some(Resource::new(1024, 1));
@@ -190,12 +195,7 @@ fn yarn_keeps_its_promises_under_faults() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    let trace = |seed| {
-        let mut sim = Sim::new(seed);
-        story(&mut sim, None);
-        sim.trace.lines()
-    };
-    trace(1).iter().zip(&trace(1)).for_each(|(first, second)| assert_eq!(first, second));
+    repeats(1, |sim| story(sim, None));
 }
 
 fn planted(plant: Plant, words: &[&str]) {

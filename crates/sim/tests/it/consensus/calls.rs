@@ -1,10 +1,15 @@
 //! Calls that no member would make.
 
+use std::time::Duration;
+
+use fastrand::Rng;
 use howdah_conf::Configuration;
 use howdah_consensus::PROTOCOL;
 use howdah_rpc::{Client, ClientError, Identity, Request};
-use howdah_sim::explore;
-use prost::Message;
+use howdah_sim::{Host, explore};
+use prost::bytes::{Buf, BufMut};
+use prost::encoding::{DecodeContext, WireType, bytes};
+use prost::{DecodeError, Message};
 
 use super::THREE;
 use super::toy::Cluster;
@@ -84,6 +89,14 @@ impl Request for Append {
     type Response = ();
 }
 
+/// A client of the first member, and the ids of all.
+async fn greet(host: Host) -> (Client, Vec<u64>) {
+    let client = Client::new(&Configuration::new(), host.network, "m1:8020", Identity::new("u", 1));
+    let client = client.unwrap().with_timeout(Duration::from_secs(1));
+    let ids = client.call(&Hello {}).await.unwrap().founders.iter().map(|it| it.id).collect();
+    (client, ids)
+}
+
 type Change = fn(&mut Append);
 
 const MALFORMED: &str = "no member would send";
@@ -109,11 +122,7 @@ fn a_foreign_or_malformed_call_is_refused_and_does_no_harm() {
         let cluster = Cluster::start(sim, THREE);
         cluster.progresses(sim, THREE);
         sim.call("client", |host| async move {
-            let client =
-                Client::new(&Configuration::new(), host.network, "m1:8020", Identity::new("u", 1))
-                    .unwrap();
-            let ids: Vec<_> =
-                client.call(&Hello {}).await.unwrap().founders.iter().map(|it| it.id).collect();
+            let (client, ids) = greet(host).await;
             let sound = || Append {
                 envelope: Envelope {
                     group: ids[0] ^ ids[1] ^ ids[2],
@@ -140,4 +149,84 @@ fn a_foreign_or_malformed_call_is_refused_and_does_no_harm() {
         });
         cluster.progresses(sim, THREE);
     });
+}
+
+/// A message of these fields, each of which holds bytes.
+fn fields(fields: &[(u32, Vec<u8>)]) -> Vec<u8> {
+    let mut message = Vec::new();
+    fields.iter().for_each(|(number, field)| bytes::encode(*number, field, &mut message));
+    message
+}
+
+/// A call of any method that passes for one of a member, with numbers near the true ones.
+fn any_call(random: &mut Rng, ids: &[u64]) -> (&'static str, Vec<u8>) {
+    let (term, id) = (random.u64(1..5), ids[random.usize(1..3)]);
+    let method = ["append", "append", "canvass", "succession", "piece"][random.usize(..5)];
+    let vote = Vote { term, member: id, won: method != "canvass" };
+    let envelope = Envelope { group: ids[0] ^ ids[1] ^ ids[2], to: ids[0], vote }.encode_to_vec();
+    let index = [0, 1, 2, random.u64(..60), 1 << 40][random.usize(..5)];
+    let mut position = |index| Position { term: random.u64(..=term), index };
+    let [previous, committed] = [index, index + 1].map(|it| position(it).encode_to_vec());
+    let next = position(index + 1);
+    let founder = Founder { id }.encode_to_vec();
+    let members = fields(&[(1, founder), (2, fields(&[(1, id.to_le_bytes().into())]))]);
+    let kind = random.u32(1..4);
+    let body = if kind == 3 { members.clone() } else { Vec::new() };
+    let entry = Entry { position: next, kind, body }.encode_to_vec();
+    let rest = match method {
+        "append" => fields(&[(2, previous), (3, entry), (4, committed)]),
+        "canvass" => fields(&[(2, previous)]),
+        "succession" => [Founder { id: ids[0] }.encode_to_vec(), fields(&[(3, previous)])].concat(),
+        _ => fields(&[(2, fields(&[(1, committed), (2, members), (3, previous)]))]),
+    };
+    let rest = if random.bool() { howdah_mangle::mangle(random, &rest) } else { rest };
+    (method, [fields(&[(1, envelope)]), rest].concat())
+}
+
+/// Bytes that are sent as they are.
+struct Raw(Vec<u8>);
+
+impl Message for Raw {
+    fn encode_raw(&self, out: &mut impl BufMut) {
+        out.put_slice(&self.0);
+    }
+
+    fn encoded_len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn merge_field(
+        &mut self,
+        _: u32,
+        _: WireType,
+        _: &mut impl Buf,
+        _: DecodeContext,
+    ) -> Result<(), DecodeError> {
+        unreachable!("it is only sent")
+    }
+
+    fn clear(&mut self) {}
+}
+
+/// Such a caller can mislead or stop a member, but not make it panic.
+#[test]
+fn forged_and_mangled_calls_cause_no_panic() {
+    let mut answered = 0;
+    explore(100, |sim| {
+        let cluster = Cluster::start(sim, THREE);
+        cluster.progresses(sim, THREE);
+        cluster.pause(sim);
+        THREE[1..].iter().for_each(|member| sim.kill(member));
+        answered += sim.call("client", |host| async move {
+            let (mut random, mut answered) = (Rng::with_seed(host.seed), 0);
+            let (client, ids) = greet(host).await;
+            for _ in 0..30 {
+                let (method, call) = any_call(&mut random, &ids);
+                let reply = client.send(client.begin(), PROTOCOL, method, &Raw(call)).await;
+                answered += usize::from(reply.is_ok());
+            }
+            answered
+        });
+    });
+    assert!(answered > 0);
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use howdah_conf::Configuration;
-use howdah_consensus::{Error, Folder, Group, Settings, format, is_formatted};
+use howdah_consensus::{Error, Folder, Group, Salvage, Settings, format, is_formatted};
 use howdah_rpc::Server;
 use howdah_rpc::net::{Network, Tcp};
 use howdah_security::Admission;
@@ -203,6 +203,19 @@ async fn a_later_version_of_any_file_is_refused() {
         );
         fs::write(path, good).unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_vote_that_is_older_than_the_log_stops_the_start() {
+    let lone = Lone::new();
+    lone.add(0..2, false).await;
+    let path = &lone.files("member")[0];
+    let old = fs::read(path).unwrap();
+    Salvage::new(lone.folder.clone(), "m1".into(), Ledger::new(600_000))
+        .force_new_group(9)
+        .unwrap();
+    fs::write(path, old).unwrap();
+    assert!(lone.refusal().await.contains("member is damaged: it is older than the log"));
 }
 
 #[tokio::test]
