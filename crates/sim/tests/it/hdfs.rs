@@ -171,6 +171,8 @@ fn story(sim: &mut Sim, plant: Option<Plant>) {
     sim.host("operator", cluster::operator);
     storm(sim, 40);
     sim.kill("operator");
+    // It may just have stopped a DataNode.
+    sim.calm(&DATANODES, &CLIENTS);
     audit(sim, &world);
 }
 
