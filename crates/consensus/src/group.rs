@@ -97,7 +97,8 @@ impl<M: StateMachine> Group<M> {
 
     /// Keeps a port from taking calls that were sent to it before this member began to lead.
     pub fn fence(&self, server: Server) -> Server {
-        server.hanging_up_on(self.proposals.status().beginning.clone())
+        // Hadoop's haadmin keeps a connection through a handover, and does not try again.
+        server.hanging_up_on(self.proposals.status().beginning.clone(), GetServiceStatus::PROTOCOL)
     }
 
     /// What to tell a client that this member cannot serve. It says why.

@@ -6,7 +6,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -200,6 +200,7 @@ pub struct Server {
     issuer: Option<Secret>,
     retried: Retried,
     hang_up: Arc<Notify>,
+    spared: &'static str,
 }
 
 impl Server {
@@ -211,6 +212,7 @@ impl Server {
             issuer: None,
             retried: Retried::default(),
             hang_up: Arc::default(),
+            spared: "",
         })
     }
 
@@ -221,9 +223,10 @@ impl Server {
     }
 
     /// Whenever `signal` tells its waiters, closes the connections that await no answer. A call
-    /// that was delayed in one of those may long since have been made elsewhere.
-    pub fn hanging_up_on(self, signal: Arc<Notify>) -> Self {
-        Self { hang_up: signal, ..self }
+    /// that was delayed in one of those may long since have been made elsewhere. One whose last
+    /// call was of the `spared` protocol stays open.
+    pub fn hanging_up_on(self, signal: Arc<Notify>, spared: &'static str) -> Self {
+        Self { hang_up: signal, spared, ..self }
     }
 
     /// Adds the service of a protocol.
@@ -241,11 +244,11 @@ impl Server {
     }
 
     async fn attend(self: Arc<Self>, stream: Box<dyn Stream>, peer: SocketAddr) {
-        let unanswered = Arc::<AtomicUsize>::default();
+        let (unanswered, is_spared) = (Arc::<AtomicUsize>::default(), AtomicBool::new(false));
         let hung_up = async {
             loop {
                 self.hang_up.notified().await;
-                if unanswered.load(Relaxed) == 0 {
+                if unanswered.load(Relaxed) == 0 && !is_spared.load(Relaxed) {
                     return;
                 }
             }
@@ -253,7 +256,7 @@ impl Server {
         tokio::select! {
             biased;
             () = hung_up => {}
-            () = self.converse(stream, peer, unanswered.clone()) => {}
+            () = self.converse(stream, peer, unanswered.clone(), &is_spared) => {}
         }
     }
 
@@ -262,6 +265,7 @@ impl Server {
         mut stream: Box<dyn Stream>,
         peer: SocketAddr,
         unanswered: Arc<AtomicUsize>,
+        is_spared: &AtomicBool,
     ) {
         let mut preamble = [0; 7];
         if within(GREETING_TIME, stream.read_exact(&mut preamble)).await.is_err() {
@@ -282,7 +286,7 @@ impl Server {
         let mut reader = frame::Reader::new(reading, self.max_call_bytes, keys::MAX_CALL.name());
         let error = tokio::select! {
             biased;
-            Err(error) = self.receive(&mut reader, peer, &outbox, unanswered) => error,
+            Err(error) = self.receive(&mut reader, peer, &outbox, unanswered, is_spared) => error,
             error = outbox.send_to(&mut writing) => error,
         };
         if error.kind() == io::ErrorKind::InvalidData {
@@ -301,6 +305,7 @@ impl Server {
         address: SocketAddr,
         outbox: &Arc<Outbox>,
         unanswered: Arc<AtomicUsize>,
+        is_spared: &AtomicBool,
     ) -> io::Result<()> {
         reader.max_bytes = self.max_call_bytes.min(frame::SMALL_BYTES as u64);
         let (user, token) =
@@ -336,6 +341,7 @@ impl Server {
                 continue;
             }
             let protocol = &method.declaring_class_protocol_name;
+            is_spared.store(protocol == self.spared, Relaxed);
             let context = header.caller_context.map(|caller| caller.context);
             match self.services.iter().find(|(name, _)| name == protocol) {
                 Some((_, service)) => service.clone().call(Call {

@@ -54,15 +54,17 @@ pub fn catches(words: &[&str], seeds: u64, scenario: impl Fn(&mut Sim)) {
     println!("caught by seed {}", caught.expect("the planted fault is never caught"));
 }
 
-/// Shows that a scenario runs the same way twice from one seed.
-pub fn repeats(seed: u64, scenario: impl Fn(&mut Sim)) {
+/// Shows that a scenario runs the same way twice from one seed. Tells whether every packet
+/// had the same bytes too, which is not so where SASL draws its nonces.
+pub fn repeats(seed: u64, scenario: impl Fn(&mut Sim)) -> bool {
     let [first, second] = [(); 2].map(|()| {
         let mut sim = Sim::new(seed);
         scenario(&mut sim);
         (sim.trace.lines(), sim.trace.digest())
     });
     first.0.iter().zip(&second.0).for_each(|(first, second)| assert_eq!(first, second));
-    assert_eq!(first.1, second.1);
+    assert_eq!(first.0.len(), second.0.len());
+    first.1 == second.1
 }
 
 /// What a program gets of its host.

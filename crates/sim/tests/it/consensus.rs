@@ -67,7 +67,7 @@ fn a_lone_member_keeps_its_promises_under_power_cuts() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    (0..3).for_each(|seed| repeats(seed, |sim| storm(sim, THREE, 20, 2000)));
+    assert!((0..3).all(|seed| repeats(seed, |sim| storm(sim, THREE, 20, 2000))));
 }
 
 #[test]

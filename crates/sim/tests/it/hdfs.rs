@@ -183,7 +183,7 @@ fn hdfs_keeps_its_promises_under_faults() {
 
 #[test]
 fn one_seed_gives_one_trace() {
-    repeats(1, |sim| story(sim, None));
+    assert!(repeats(1, |sim| story(sim, None)));
 }
 
 fn planted(plant: Plant, words: &[&str]) {

@@ -104,10 +104,13 @@ fn rolling_restart(lab: &mut Lab) -> Result<()> {
 fn admin_commands(lab: &mut Lab) -> Result<()> {
     let cluster = group(lab, 3)?;
     let says = |line: &str, words: &[&str]| has_all(&java::run(&cluster, line)?.stdout, words);
-    cluster.howdah("hdfs haadmin -transitionToActive nn1")?;
     says("hdfs haadmin -getAllServiceState", &["active", "standby"])?;
-    says("hdfs haadmin -failover nn1 nn3", &["Failover from nn1 to nn3 successful"])?;
-    says("hdfs haadmin -getServiceState nn3", &["active"])?;
+    // One of the two is the member that nn1 hands over to by itself.
+    for id in ["nn2", "nn3"] {
+        cluster.howdah("hdfs haadmin -transitionToActive nn1")?;
+        says(&format!("hdfs haadmin -failover nn1 {id}"), &["successful"])?;
+        says(&format!("hdfs haadmin -getServiceState {id}"), &["active"])?;
+    }
     says("hdfs haadmin -checkHealth nn2", &[])?;
     cluster.howdah("yarn rmadmin -transitionToActive rm2")?;
     says("yarn rmadmin -getServiceState rm2", &["active"])?;
